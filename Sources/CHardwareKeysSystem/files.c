@@ -1,0 +1,35 @@
+#define _GNU_SOURCE
+#include "hwk_system.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+int hwk_open_unnamed(const char *folder, mode_t mode) { return open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode); }
+
+int hwk_rename_exclusively(const char *from, const char *to) {
+    return renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+}
+
+int hwk_lock_byte(int file, off_t offset, short type) {
+    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
+    return fcntl(file, F_OFD_SETLK, &lock);
+}
+
+int hwk_byte_is_locked(int file, off_t offset) {
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
+    return fcntl(file, F_OFD_GETLK, &lock) < 0 ? -1 : lock.l_type != F_UNLCK;
+}
+
+int hwk_pipe(int ends[2]) { return pipe2(ends, O_CLOEXEC); }
+
+int hwk_accept(int listener) { return accept4(listener, NULL, NULL, SOCK_CLOEXEC); }
+
+int hwk_peer_user(int socket, uid_t *user) {
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0) return -1;
+    *user = peer.uid;
+    return 0;
+}

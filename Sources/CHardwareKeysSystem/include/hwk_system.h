@@ -1,0 +1,32 @@
+// Linux calls that Swift's Glibc module leaves out. Each returns -1 and sets errno on failure.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/// Opens a file in `folder` that has no name yet (O_TMPFILE).
+int hwk_open_unnamed(const char *folder, mode_t mode);
+int hwk_rename_exclusively(const char *from, const char *to);
+
+/// Takes or releases a one-byte lock that belongs to the open file, not to the process. Never waits.
+int hwk_lock_byte(int file, off_t offset, short type);
+/// 1 when another open file holds a lock on the byte, else 0.
+int hwk_byte_is_locked(int file, off_t offset);
+
+int hwk_pipe(int ends[2]);
+int hwk_accept(int listener);
+int hwk_peer_user(int socket, uid_t *user);
+
+/// Starts a program, found on PATH, in which `files[i]` is descriptor `i` and signals have their defaults.
+pid_t hwk_spawn(char *const *arguments, char *const *environment, const int *files, int count, bool own_group);
+
+/// Keeps this process out of core dumps and away from other processes of the same user.
+int hwk_forbid_inspection(void);
+
+/// Makes fatal signals restore the terminal and remove the file registered below before they end the process.
+void hwk_clean_up_on_signals(void);
+/// Turns echo off until `hwk_restore_terminal` or a fatal signal.
+int hwk_silence_terminal(int terminal);
+void hwk_restore_terminal(void);
+/// Names the one file that a fatal signal removes; NULL for none.
+void hwk_remove_on_signal(const char *path);

@@ -1,0 +1,48 @@
+#define _GNU_SOURCE
+#include "hwk_system.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+
+static int arrange_files(posix_spawn_file_actions_t *actions, const int *files, int count) {
+    // Going through unused numbers keeps one target from overwriting the source of another.
+    int spare = count, error = 0;
+    for (int i = 0; i < count; i++)
+        if (files[i] >= spare) spare = files[i] + 1;
+    for (int i = 0; i < count && !error; i++) error = posix_spawn_file_actions_adddup2(actions, files[i], spare + i);
+    for (int i = 0; i < count && !error; i++) error = posix_spawn_file_actions_adddup2(actions, spare + i, i);
+    return error ? error : posix_spawn_file_actions_addclosefrom_np(actions, count);
+}
+
+static int arrange_signals(posix_spawnattr_t *attributes, bool own_group) {
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    int error = posix_spawnattr_setsigmask(attributes, &none);
+    if (!error) error = posix_spawnattr_setsigdefault(attributes, &all);
+    short flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (own_group ? POSIX_SPAWN_SETPGROUP : 0);
+    return error ? error : posix_spawnattr_setflags(attributes, flags);
+}
+
+pid_t hwk_spawn(char *const *arguments, char *const *environment, const int *files, int count, bool own_group) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    pid_t child = -1;
+    int error = posix_spawn_file_actions_init(&actions);
+    if (!error) {
+        error = posix_spawnattr_init(&attributes);
+        if (!error) {
+            error = arrange_files(&actions, files, count);
+            if (!error) error = arrange_signals(&attributes, own_group);
+            if (!error) error = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments, environment);
+            posix_spawnattr_destroy(&attributes);
+        }
+        posix_spawn_file_actions_destroy(&actions);
+    }
+    errno = error;
+    return error ? -1 : child;
+}
+
+int hwk_forbid_inspection(void) { return prctl(PR_SET_DUMPABLE, 0); }

@@ -1,0 +1,52 @@
+// In C because a signal handler may not allocate, retain or lock, and Swift cannot promise that.
+#include "hwk_system.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <termios.h>
+#include <unistd.h>
+
+static atomic_int silenced_terminal = -1;
+static struct termios saved_modes;
+static atomic_bool has_doomed_path;
+static char doomed_path[PATH_MAX];
+
+int hwk_silence_terminal(int terminal) {
+    if (tcgetattr(terminal, &saved_modes) < 0) return -1;
+    struct termios silent = saved_modes;
+    silent.c_lflag &= ~(tcflag_t)ECHO;
+    silent.c_lflag |= ECHONL;
+    silenced_terminal = terminal;
+    return tcsetattr(terminal, TCSANOW, &silent);
+}
+
+void hwk_restore_terminal(void) {
+    int terminal = atomic_exchange(&silenced_terminal, -1);
+    // Flushing keeps the rest of a pasted secret from reaching the shell.
+    if (terminal >= 0) tcsetattr(terminal, TCSAFLUSH, &saved_modes);
+}
+
+void hwk_remove_on_signal(const char *path) {
+    has_doomed_path = false;
+    if (!path || strlen(path) >= sizeof doomed_path) return;
+    strcpy(doomed_path, path);
+    has_doomed_path = true;
+}
+
+static void clean_up(int number) {
+    hwk_restore_terminal();
+    if (has_doomed_path) unlink(doomed_path);
+    raise(number);
+}
+
+void hwk_clean_up_on_signals(void) {
+    const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) {
+        struct sigaction action;
+        if (sigaction(fatal[i], NULL, &action) == 0 && action.sa_handler == SIG_IGN) continue;  // As under nohup.
+        action = (struct sigaction){.sa_handler = clean_up, .sa_flags = SA_RESETHAND};
+        sigaction(fatal[i], &action, NULL);
+    }
+}

@@ -1,0 +1,99 @@
+package import FoundationEssentials
+package import HardwareKeysPrimitives
+
+/// The conditions for using a key. The hardware demands all of them together, on every use.
+public struct AccessControl: Hashable, Sendable {
+    /// Whether each use needs the key's PIN.
+    public var requiresPIN: Bool
+    /// The one boot state in which the key works.
+    public var bootState: BootState?
+    /// A key that approves the boot states in which this key works, so that it survives updates.
+    public var bootAuthority: P256PublicKey?
+    /// A key that must sign a fresh challenge for each use, such as one on the owner's phone.
+    public var approver: P256PublicKey?
+
+    /// Combines conditions. With no arguments there are none.
+    public init(
+        requiresPIN: Bool = false, bootState: BootState? = nil, bootAuthority: P256PublicKey? = nil,
+        approver: P256PublicKey? = nil
+    ) {
+        self.requiresPIN = requiresPIN
+        self.bootState = bootState
+        self.bootAuthority = bootAuthority
+        self.approver = approver
+    }
+
+    /// No conditions: anyone who has the key and can reach its hardware can use it.
+    public static let unrestricted = AccessControl()
+    /// A PIN and nothing else.
+    public static let pin = AccessControl(requiresPIN: true)
+
+    /// The kinds of conditions that are set.
+    public var conditions: AccessConditions {
+        [
+            requiresPIN ? .pin : [], bootState == nil ? [] : .bootState, bootAuthority == nil ? [] : .bootAuthority,
+            approver == nil ? [] : .approver,
+        ]
+    }
+
+    /// Whether every condition of `other` is one of these.
+    package func includes(_ other: AccessControl) -> Bool {
+        conditions.isSuperset(of: other.conditions) && bootAuthority == other.bootAuthority ?? bootAuthority
+            && approver == other.approver ?? approver
+            && (other.bootState?.registers ?? [:]).allSatisfy { bootState?.registers[$0] == $1 }
+    }
+
+    package var encoded: Data {
+        var data = Data([conditions.rawValue])
+        if let bootState {
+            data.append(UInt8(bootState.registers.count))
+            for (index, value) in bootState.sortedRegisters { data += [UInt8(index)] + value }
+        }
+        for case let key? in [bootAuthority, approver] { data += key.x963Representation }
+        return data
+    }
+
+    package init(from reader: inout ByteReader) throws {
+        let conditions = AccessConditions(rawValue: try reader.integer())
+        self.init(requiresPIN: conditions.contains(.pin))
+        if conditions.contains(.bootState) {
+            var registers: [Int: Data] = [:]
+            for _ in 0..<(try reader.integer(UInt8.self)) {
+                let index = Int(try reader.integer(UInt8.self))
+                registers[index] = try reader.bytes(32)
+            }
+            bootState = try BootState(registers: registers)
+        }
+        if conditions.contains(.bootAuthority) {
+            bootAuthority = try P256PublicKey(x963Representation: reader.bytes(65))
+        }
+        if conditions.contains(.approver) { approver = try P256PublicKey(x963Representation: reader.bytes(65)) }
+        guard self.conditions == conditions else { throw Failure.malformed("A condition of access is unknown.") }
+    }
+}
+
+/// Kinds of conditions in an ``AccessControl``.
+public struct AccessConditions: OptionSet, Hashable, Sendable {
+    /// The bits of the set.
+    public let rawValue: UInt8
+
+    /// Creates a set from its bits.
+    public init(rawValue: UInt8) { self.rawValue = rawValue }
+
+    /// A PIN.
+    public static let pin = AccessConditions(rawValue: 1)
+    /// A fixed boot state.
+    public static let bootState = AccessConditions(rawValue: 2)
+    /// Any boot state that an authority has approved.
+    public static let bootAuthority = AccessConditions(rawValue: 4)
+    /// A fresh signature by a second key.
+    public static let approver = AccessConditions(rawValue: 8)
+
+    package var summary: String {
+        let names: [(Self, String)] = [
+            (.pin, "a PIN"), (.bootState, "a boot state"), (.bootAuthority, "a boot authority"),
+            (.approver, "an approver"),
+        ]
+        return isEmpty ? "no conditions" : names.filter { contains($0.0) }.map(\.1).joined(separator: " and ")
+    }
+}

@@ -1,0 +1,56 @@
+public import FoundationEssentials
+import HardwareKeysPrimitives
+
+/// The values of some of the registers into which firmware and boot loaders measure what they start.
+///
+/// On a TPM these are the PCRs of the SHA-256 bank. ``BootMeasuringKeyStore/bootState(of:)`` reads the present values.
+public struct BootState: Hashable, Sendable {
+    package static let indices = 0...23
+
+    /// The 32-byte value of each register, by index.
+    public let registers: [Int: Data]
+
+    /// Takes at least one register from 0 to 23, each with a 32-byte value.
+    public init(registers: [Int: Data]) throws {
+        try Self.check(Set(registers.keys))
+        if let (index, value) = registers.first(where: { $0.value.count != 32 }) {
+            throw HardwareKeyError(
+                .invalidInput, "The value of register \(index) has \(value.count) bytes. Give a SHA-256 value of 32.")
+        }
+        self.registers = registers.mapValues { Data($0) }
+    }
+
+    /// The registers that nothing has measured into. Binding a key to them says nothing about what was booted.
+    public var unmeasuredRegisters: [Int] {
+        registers.filter { Set($0.value) == [0] || Set($0.value) == [0xff] }.keys.sorted()
+    }
+
+    /// The form that JSON files have.
+    package var hexRegisters: [String: String] { registers.reduce(into: [:]) { $0[String($1.key)] = $1.value.hex } }
+
+    package init(hexRegisters: [String: String]) throws {
+        let registers = try hexRegisters.reduce(into: [Int: Data]()) { registers, entry in
+            guard let index = Int(entry.key), let value = Data(hex: entry.value), registers[index] == nil else {
+                throw HardwareKeyError(.invalidInput, "The register \(entry.key.quoted) needs one value, in hex.")
+            }
+            registers[index] = value
+        }
+        try self.init(registers: registers)
+    }
+
+    package var sortedRegisters: [(key: Int, value: Data)] { registers.sorted { $0.key < $1.key } }
+
+    /// The registers that do not have their values in `present`.
+    package func differences(from present: [Int: Data]) -> [Int] {
+        registers.filter { present[$0.key] != $0.value }.keys.sorted()
+    }
+
+    package static func check(_ registers: Set<Int>) throws {
+        guard !registers.isEmpty else {
+            throw HardwareKeyError(.invalidInput, "A boot state needs at least one register.")
+        }
+        if let index = registers.first(where: { !indices.contains($0) }) {
+            throw HardwareKeyError(.invalidInput, "There is no register \(index). Choose from 0 to 23.")
+        }
+    }
+}

@@ -1,0 +1,126 @@
+package import FoundationEssentials
+import HardwareKeysPrimitives
+import Synchronization
+
+/// Where PINs and approvals come from: the counterpart of `LAContext`.
+///
+/// Operations that run at the same time on one key share one prompt, and a wrong PIN costs them one try together.
+public final class AuthenticationContext: Sendable {
+    /// Asks someone for a PIN. Return nil if they cancel.
+    public typealias Prompt = @Sendable (PINRequest) async throws -> PIN?
+    /// Gets the approver's signature over a challenge. Return nil if they decline.
+    public typealias Approver = @Sendable (ApprovalRequest) async throws -> P256Signature?
+
+    private struct State {
+        var givenPIN: PIN?
+        /// By wrapped key, which differs after a change of PIN.
+        var attempts: [Data: PINAttempt] = [:]
+    }
+
+    /// Never asks: a key that needs a PIN or an approval fails, and no try is spent.
+    public static let nonInteractive = AuthenticationContext()
+
+    let approver: Approver?
+    let approvalLifetime: Duration
+    private let prompt: Prompt?
+    private let memory: Duration
+    private let state: Mutex<State>
+
+    /// Creates a context.
+    ///
+    /// - Parameters:
+    ///   - pin: The PIN to present. Once a key has refused it, this context never presents it to that key again.
+    ///   - memory: How long a PIN that `prompt` gave and the key accepted is used without asking again.
+    ///   - approvalLifetime: How long an approver has to answer, from one second to one hour.
+    ///   - prompt: Asked for new PINs, and for existing ones when there is no `pin`.
+    ///   - approver: Asked on each use of a key that has an approver.
+    public init(
+        pin: PIN? = nil, remembering memory: Duration = .zero, approvalLifetime: Duration = .seconds(60),
+        prompt: Prompt? = nil, approver: Approver? = nil
+    ) {
+        self.prompt = prompt
+        self.approver = approver
+        self.memory = memory.bounded
+        self.approvalLifetime = min(max(approvalLifetime, .seconds(1)), .seconds(3600))
+        state = Mutex(State(givenPIN: pin))
+    }
+
+    /// Forgets every PIN, given or remembered, and fails the operations that still wait for one.
+    public func invalidate() {
+        let attempts = state.withLock { state in
+            defer { state = State() }
+            return state.attempts.values
+        }
+        for attempt in attempts {
+            attempt.fail(HardwareKeyError(.pinRequired, "The authentication context was invalidated. Try again."))
+        }
+    }
+
+    /// Drops a remembered PIN, so that the next use of the key asks again.
+    package func forgetPIN(of wrappedKey: Data) {
+        state.withLock { if $0.attempts[wrappedKey]?.acceptedAt != nil { $0.attempts[wrappedKey] = nil } }
+    }
+
+    /// A context that presents `pin` and shares this one's approver.
+    package func presenting(_ pin: PIN?) -> AuthenticationContext {
+        AuthenticationContext(pin: pin, approvalLifetime: approvalLifetime, approver: approver)
+    }
+
+    func newPIN(forKeyNamed name: String?, publicKey: P256PublicKey?) async throws -> PIN {
+        if prompt == nil, let pin = state.withLock(\.givenPIN) { return pin }
+        return try await ask(PINRequest(keyName: name, publicKey: publicKey, reason: "protect it", isNew: true))
+    }
+
+    func existingPIN(_ request: PINRequest) async throws -> PIN {
+        if let pin = state.withLock(\.givenPIN) { return pin }
+        return try await ask(request)
+    }
+
+    func joinAttempt(on wrappedKey: Data) -> PINAttempt {
+        state.withLock { state in
+            let current = state.attempts[wrappedKey].flatMap {
+                isOpen($0, pinIsGiven: state.givenPIN != nil) ? $0 : nil
+            }
+            let attempt = current ?? PINAttempt()
+            state.attempts[wrappedKey] = attempt
+            attempt.users.add(1, ordering: .relaxed)
+            return attempt
+        }
+    }
+
+    func leave(_ attempt: PINAttempt, on wrappedKey: Data) {
+        guard attempt.users.subtract(1, ordering: .relaxed).newValue == 0 else { return }
+        discardIfSpent(on: wrappedKey)
+        if memory > .zero, attempt.acceptedAt != nil, !attempt.hasExpiryTimer.exchange(true, ordering: .relaxed) {
+            after(memory) { [weak self] in self?.discardIfSpent(on: wrappedKey) }
+        }
+    }
+
+    private func discardIfSpent(on wrappedKey: Data) {
+        state.withLock { state in
+            guard let attempt = state.attempts[wrappedKey], attempt.users.load(ordering: .relaxed) == 0 else { return }
+            if attempt.isUndecided || !isOpen(attempt, pinIsGiven: state.givenPIN != nil) {
+                state.attempts[wrappedKey] = nil
+            }
+        }
+    }
+
+    /// Whether an operation that starts now takes part in `attempt`, and so shares its outcome.
+    private func isOpen(_ attempt: PINAttempt, pinIsGiven: Bool) -> Bool {
+        if let acceptedAt = attempt.acceptedAt { return .now < acceptedAt + memory }
+        guard let failure = attempt.failure else { return true }
+        return pinIsGiven && failure.hardwareKeyCode == .wrongPIN
+    }
+
+    private func ask(_ request: PINRequest) async throws -> PIN {
+        let key = request.keyName.map { "the key \($0.quoted)" } ?? "the key"
+        guard let prompt else {
+            throw HardwareKeyError(
+                .pinRequired, "A PIN is needed for \(key). Pass an AuthenticationContext that has a PIN or a prompt.")
+        }
+        guard let pin = try await prompt(request) else {
+            throw HardwareKeyError(.pinRequired, "The PIN prompt for \(key) was cancelled. No try was spent.")
+        }
+        return pin
+    }
+}

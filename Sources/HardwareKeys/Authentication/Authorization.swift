@@ -1,0 +1,76 @@
+public import FoundationEssentials
+import HardwareKeysPrimitives
+
+/// How a backend gets the PIN and the approval for one operation.
+///
+/// Ask only once the key is known to belong to this hardware, so that nobody is prompted in vain.
+public struct Authorization: Sendable {
+    private let key: HardwareKey
+    private let reason: String
+    private let attempt: PINAttempt?
+
+    /// Joins the key's attempt at once, so that operations started together share it however long they queue.
+    init(key: HardwareKey, reason: String) {
+        self.key = key
+        self.reason = reason
+        attempt = key.accessControl.requiresPIN ? key.authentication.joinAttempt(on: key.dataRepresentation) : nil
+    }
+
+    func finish() {
+        if let attempt { key.authentication.leave(attempt, on: key.dataRepresentation) }
+    }
+
+    /// Runs `body` with the key's PIN, or with nil if it has none.
+    ///
+    /// Present the PIN once, and throw ``HardwareKeyError/Code/wrongPIN`` if the hardware refuses it.
+    public func withPIN<Value>(_ body: (PIN?) async throws -> Value) async throws -> Value {
+        guard let attempt else { return try await body(nil) }
+        let request = PINRequest(keyName: key.name, publicKey: key.publicKey, reason: reason, isNew: false)
+        return try await attempt.present(from: { try await key.authentication.existingPIN(request) }, to: body)
+    }
+
+    /// How long the hardware should accept an answer to a challenge.
+    public var approvalLifetime: Duration { key.authentication.approvalLifetime }
+
+    /// Gets the approver's signature over `challenge`, which is checked and in time.
+    public func approval(of challenge: Data) async throws -> P256Signature {
+        guard let approverKey = key.accessControl.approver, let approver = key.authentication.approver else {
+            throw HardwareKeyError(
+                .notApproved, "The \(key.label) needs an approval. Pass an AuthenticationContext that has an approver.")
+        }
+        let request = ApprovalRequest(
+            challenge: challenge, approver: approverKey, keyName: key.name, publicKey: key.publicKey, reason: reason,
+            lifetime: approvalLifetime)
+        guard let signature = try await answer(of: approver, to: request) else {
+            throw HardwareKeyError(.notApproved, "The approver declined this use of the \(key.label).")
+        }
+        guard approverKey.isValidSignature(signature, for: challenge) else {
+            throw HardwareKeyError(
+                .notApproved,
+                "The approval is not the approver's signature over this challenge. Each use needs a new one, by the "
+                    + "approver that the \(key.label) was made with.")
+        }
+        return signature
+    }
+
+    /// Gives up at the deadline even on an approver that ignores cancellation.
+    private func answer(
+        of approver: @escaping AuthenticationContext.Approver, to request: ApprovalRequest
+    ) async throws -> P256Signature? {
+        let (answers, continuation) = AsyncThrowingStream<P256Signature?, any Error>.makeStream()
+        let asking = Task {
+            do { continuation.yield(try await approver(request)) } catch { continuation.finish(throwing: error) }
+        }
+        let timer = after(request.lifetime) {
+            let seconds = request.lifetime.components.seconds
+            continuation.finish(
+                throwing: HardwareKeyError(.notApproved, "No approval came within \(seconds) seconds. Try again."))
+        }
+        defer {
+            asking.cancel()
+            timer.cancel()
+        }
+        for try await answer in answers { return answer }
+        throw CancellationError()
+    }
+}

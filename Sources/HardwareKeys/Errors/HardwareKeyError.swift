@@ -1,0 +1,61 @@
+public import FoundationEssentials
+import HardwareKeysPrimitives
+
+/// The error that every module of this package throws.
+///
+/// Branch on ``code``, and show ``message`` to people:
+///
+/// ```swift
+/// do { … } catch let error as HardwareKeyError where error.code == .wrongPIN { … }
+/// ```
+///
+/// A cancelled task gets `CancellationError`, and errors from your own closures and `Codable` types pass through.
+public struct HardwareKeyError: Error, Sendable, CustomStringConvertible, LocalizedError {
+    /// What went wrong, for programs.
+    public var code: Code
+    /// The cause and the next step, for people. It never holds a secret, and its wording may change.
+    public var message: String
+    /// The backend's own status, such as a TPM response code or an `errno` value.
+    public var backendStatus: UInt32?
+    /// After ``Code/wrongPIN``, how many more wrong PINs lead to lockout, when known.
+    public var triesLeft: Int?
+    /// After ``Code/lockedOut``, the longest wait until the next try, when known.
+    public var retryAfter: Duration?
+
+    /// Creates an error, for example in a backend of your own.
+    public init(_ code: Code, _ message: String, backendStatus: UInt32? = nil) {
+        self.code = code
+        self.message = message
+        self.backendStatus = backendStatus
+    }
+
+    /// The same text as ``message``.
+    public var description: String { message }
+    /// The same text as ``message``.
+    public var errorDescription: String? { message }
+}
+
+extension Error {
+    package var hardwareKeyCode: HardwareKeyError.Code? { (self as? HardwareKeyError)?.code }
+
+    /// This error with its message reworded, if it is one of ours.
+    package func reworded(_ change: (String) -> String) -> any Error {
+        guard var error = self as? HardwareKeyError else { return self }
+        error.message = change(error.message)
+        return error
+    }
+}
+
+extension Failure: PublicErrorConvertible {
+    package var publicError: any Error {
+        let code: HardwareKeyError.Code =
+            switch kind {
+            case .malformed: .invalidInput
+            case .tooLarge: .limitExceeded
+            case .newerVersion: .newerVersion
+            case .system: .storageFailure
+            case .cryptography: .systemFailure
+            }
+        return HardwareKeyError(code, message, backendStatus: errorNumber.map(UInt32.init(bitPattern:)))
+    }
+}

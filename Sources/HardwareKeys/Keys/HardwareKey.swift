@@ -1,0 +1,155 @@
+public import FoundationEssentials
+import HardwareKeysPrimitives
+
+/// A P-256 key whose private half never leaves its hardware.
+///
+/// A key is a plain value that holds no resource in the hardware. Keep ``dataRepresentation`` to use it again, or let
+/// a ``KeyDirectory`` keep it under a name.
+public struct HardwareKey: Sendable {
+    /// The key, wrapped so that only the hardware that made it can use it.
+    public let dataRepresentation: Data
+    /// The key's name, if it came from a ``KeyDirectory``.
+    public package(set) var name: String?
+    package let store: any HardwareKeyStore
+    package private(set) var authentication: AuthenticationContext
+    private let attributes: KeyAttributes
+    private var reason: String?
+
+    /// Makes a new key inside the hardware.
+    ///
+    /// - Parameters:
+    ///   - store: The hardware.
+    ///   - options: The key's usage and access control.
+    ///   - authentication: The source of the new PIN, and of PINs and approvals when the key is used.
+    public init(
+        in store: any HardwareKeyStore, options: KeyOptions = KeyOptions(),
+        authentication: AuthenticationContext = .nonInteractive
+    ) async throws {
+        self = try await Self.create(in: store, options, name: nil, authentication: authentication).key
+    }
+
+    /// Restores a key from its ``dataRepresentation``, without using the hardware.
+    public init(
+        dataRepresentation: Data, in store: any HardwareKeyStore,
+        authentication: AuthenticationContext = .nonInteractive
+    ) throws {
+        try Limit.check(dataRepresentation.count, atMost: Limit.smallFile, "The key")
+        self.dataRepresentation = Data(dataRepresentation)
+        self.store = store
+        self.authentication = authentication
+        attributes = try store.attributes(ofWrappedKey: self.dataRepresentation)
+    }
+
+    /// The public half of the key.
+    public var publicKey: P256PublicKey { attributes.publicKey }
+    /// What the key may be used for.
+    public var usage: KeyUsage { attributes.options.usage }
+    /// The conditions for each use.
+    public var accessControl: AccessControl { attributes.options.accessControl }
+
+    /// The same key, taking its PIN and approvals from `context`.
+    ///
+    /// - Parameters:
+    ///   - context: The source of the PIN and of approvals.
+    ///   - reason: Shown in prompts, where it completes "… in order to", as in "log in to example.com".
+    public func authenticated(by context: AuthenticationContext, reason: String? = nil) -> HardwareKey {
+        var key = self
+        key.authentication = context
+        key.reason = reason
+        return key
+    }
+
+    /// Signs the SHA-256 of `message`.
+    public func signature(for message: Data) async throws -> P256Signature {
+        try await signature(forDigest: try Hash.sha256.digest(message))
+    }
+
+    /// Signs a SHA-256 digest that you computed.
+    public func signature(forDigest digest: Data) async throws -> P256Signature {
+        guard digest.count == 32 else {
+            throw HardwareKeyError(.invalidInput, "A SHA-256 digest has 32 bytes, not \(digest.count).")
+        }
+        try require(.signing)
+        return try await authorized(to: "sign") {
+            try await store.sign(
+                SigningRequest(wrappedKey: dataRepresentation, digest: Data(digest), authorization: $0))
+        }
+    }
+
+    /// Agrees on a secret by ECDH. Derive keys from the result rather than using it as one.
+    public func sharedSecret(with peer: P256PublicKey) async throws -> SecretBytes {
+        try require(.agreement)
+        return try await authorized(to: "decrypt or agree on a secret") {
+            try await store.agree(AgreementRequest(wrappedKey: dataRepresentation, peer: peer, authorization: $0))
+        }
+    }
+
+    /// The same key under another PIN. Copies of the old ``dataRepresentation`` go on working with the old PIN.
+    ///
+    /// - Parameter newPIN: When nil, the authentication context is asked for one.
+    public func changingPIN(to newPIN: PIN? = nil) async throws -> HardwareKey {
+        guard accessControl.requiresPIN else {
+            throw HardwareKeyError(
+                .invalidInput, "The \(label) has no PIN, and none can be added. Create a key with one.")
+        }
+        guard let store = store as? any PINChangingKeyStore else {
+            throw HardwareKeyError(.unsupported, "This store cannot change PINs. Create a new key.")
+        }
+        let wrapped = try await authorized(to: "change its PIN") { authorization in
+            let source: @Sendable () async throws -> PIN = {
+                if let newPIN { return newPIN }
+                return try await authentication.newPIN(forKeyNamed: name, publicKey: publicKey)
+            }
+            return try await store.changePIN(
+                PINChangeRequest(wrappedKey: dataRepresentation, newPIN: source, authorization: authorization))
+        }
+        var key = try HardwareKey(dataRepresentation: wrapped, in: store, authentication: authentication)
+        key.name = name
+        return key
+    }
+
+    package static func create(
+        in store: any HardwareKeyStore, _ options: KeyOptions, name: String?, authentication: AuthenticationContext,
+        pin givenPIN: PIN? = nil
+    ) async throws -> (key: HardwareKey, pin: PIN?) {
+        guard !options.usage.isEmpty, options.usage.isSubset(of: [.signing, .agreement]) else {
+            throw HardwareKeyError(.invalidInput, "A key needs a usage: signing, agreement or both.")
+        }
+        let missing = options.accessControl.conditions.subtracting(store.supportedConditions)
+        guard missing.isEmpty else {
+            throw HardwareKeyError(.unsupported, "This store cannot enforce \(missing.summary), so no key was made.")
+        }
+        var pin = options.accessControl.requiresPIN ? givenPIN : nil
+        if options.accessControl.requiresPIN, pin == nil {
+            try await store.checkAvailability()  // Nobody should choose a PIN in vain.
+            pin = try await authentication.newPIN(forKeyNamed: name, publicKey: nil)
+        }
+        let wrapped = try await store.createKey(KeyCreationRequest(options: options, pin: pin))
+        var key = try HardwareKey(dataRepresentation: wrapped, in: store, authentication: authentication)
+        guard key.attributes.options == options else {
+            throw HardwareKeyError(.hardwareFailure, "The store made a key with other options than were asked for.")
+        }
+        key.name = name
+        return (key, pin)
+    }
+
+    package func authorized<Value>(to action: String, _ body: (Authorization) async throws -> Value) async throws
+        -> Value
+    {
+        try Task.checkCancellation()
+        let authorization = Authorization(key: self, reason: reason ?? action)
+        defer { authorization.finish() }
+        return try await body(authorization)
+    }
+
+    package func require(_ needed: KeyUsage) throws {
+        guard !usage.contains(needed) else { return }
+        let (made, wanted) = needed == .signing ? ("agreement", "sign") : ("signing", "decrypt or agree on secrets")
+        throw HardwareKeyError(
+            .usageNotPermitted,
+            "The \(label) was made for \(made) only and cannot \(wanted). Use or create a key that can.")
+    }
+
+    /// "key" and its name if it has one, for messages.
+    package var label: String { name.map { "key \($0.quoted)" } ?? "key" }
+}

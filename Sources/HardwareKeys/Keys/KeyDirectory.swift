@@ -1,0 +1,120 @@
+public import FoundationEssentials
+import HardwareKeysPrimitives
+
+/// Keys kept under names, one file each, in a folder that many processes can share.
+///
+/// A name is any text of 1 to 255 bytes and is never read as a path. Names are compared byte by byte.
+public struct KeyDirectory: Sendable {
+    package let files: KeyFiles
+    package let store: any HardwareKeyStore
+    private let authentication: AuthenticationContext
+
+    /// Uses `folder`, which is made with mode 0700 when the first key is created.
+    public init(at folder: URL, store: any HardwareKeyStore, authentication: AuthenticationContext = .nonInteractive) {
+        files = KeyFiles(folder: folder.filePath)
+        self.store = store
+        self.authentication = authentication
+    }
+
+    /// The names of all keys, sorted.
+    public func names() async throws -> [String] { try await offload { try files.names() } }
+
+    /// The key of this name, or nil if there is none. A key that cannot be read is an error.
+    public func key(named name: String) async throws -> HardwareKey? {
+        try await offload { try files.read(name).map { try restore($0, name: name) } }
+    }
+
+    /// The key of this name, created if there is none. Racing tasks and processes all get the same key.
+    ///
+    /// An existing key that lacks some of the usage or access control in `options` is refused.
+    public func key(named name: String, creatingWith options: KeyOptions) async throws -> HardwareKey {
+        guard let key = try await key(named: name) else {
+            do {
+                return try await createKey(named: name, options: options)
+            } catch  where error.hardwareKeyCode == .alreadyExists {
+                return try await self.key(named: name, creatingWith: options)
+            }
+        }
+        guard key.usage.isSuperset(of: options.usage), key.accessControl.includes(options.accessControl) else {
+            throw HardwareKeyError(
+                .alreadyExists,
+                "The \(key.label) exists without the usage or access control asked for. Delete it or choose another name."
+            )
+        }
+        return key
+    }
+
+    /// Creates a key under a name that is not yet taken.
+    @discardableResult
+    public func createKey(named name: String, options: KeyOptions = KeyOptions()) async throws -> HardwareKey {
+        guard try await offload({ try !files.contains(name) }) else { throw Self.taken(name) }
+        let key = try await HardwareKey.create(in: store, options, name: name, authentication: authentication).key
+        return try await add(key, named: name)
+    }
+
+    /// Keeps an existing key under a name that is not yet taken.
+    @discardableResult
+    public func add(_ key: HardwareKey, named name: String) async throws -> HardwareKey {
+        let named = try restore(key.dataRepresentation, name: name)
+        guard try await offload({ try files.create(name, key.dataRepresentation) }) else { throw Self.taken(name) }
+        return named
+    }
+
+    /// Deletes a key's file. Copies of it elsewhere still work.
+    ///
+    /// - Returns: Whether there was such a key.
+    @discardableResult
+    public func deleteKey(named name: String) async throws -> Bool { try await offload { try files.delete(name) } }
+
+    /// Gives a key another PIN, all at once or not at all. Copies of the old file go on working with the old PIN.
+    ///
+    /// - Parameters:
+    ///   - name: The key's name.
+    ///   - newPIN: When nil, the authentication context is asked for one.
+    @discardableResult
+    public func changePIN(ofKeyNamed name: String, to newPIN: PIN? = nil) async throws -> HardwareKey {
+        let old = try await requiredKey(named: name)
+        let new = try await old.changingPIN(to: newPIN)
+        guard try await offload({ try files.replace(name, old.dataRepresentation, with: new.dataRepresentation) })
+        else {
+            throw HardwareKeyError(.storageFailure, "The \(old.label) changed meanwhile, and was left so. Try again.")
+        }
+        return new
+    }
+
+    /// Every key, or why it cannot be read.
+    package func allKeys() async throws -> [(name: String, key: Result<HardwareKey, any Error>)] {
+        try await offload {
+            try files.names().compactMap { name in
+                do { return try files.read(name).map { (name, .success(try restore($0, name: name))) } } catch {
+                    return (name, .failure(error))
+                }
+            }
+        }
+    }
+
+    package func requiredKey(named name: String) async throws -> HardwareKey {
+        guard let key = try await key(named: name) else { throw missing(name) }
+        return key
+    }
+
+    package func missing(_ name: String) -> HardwareKeyError {
+        HardwareKeyError(
+            .notFound, "There is no key \(name.quoted) in \(files.folder.quoted). Check the name, or create the key.")
+    }
+
+    private func restore(_ wrapped: Data, name: String) throws -> HardwareKey {
+        do {
+            var key = try HardwareKey(dataRepresentation: wrapped, in: store, authentication: authentication)
+            key.name = name
+            return key
+        } catch {
+            throw error.reworded { "Key \(name.quoted): \($0)" }
+        }
+    }
+
+    private static func taken(_ name: String) -> HardwareKeyError {
+        HardwareKeyError(
+            .alreadyExists, "A key \(name.quoted) exists already. Choose another name, or delete it first.")
+    }
+}

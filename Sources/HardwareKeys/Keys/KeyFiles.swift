@@ -1,0 +1,77 @@
+import FoundationEssentials
+import HardwareKeysPrimitives
+
+/// Maps key names to files in one folder.
+///
+/// The file's stem is the name, percent-encoded. When that is too long for a file name, the stem is `~` and the name's
+/// SHA-256, and a `.name` file beside it holds the name.
+package struct KeyFiles: Sendable {
+    package static let sshCertificateSuffix = ".ssh-cert"
+    private static let keySuffix = ".key"
+    private static let nameSuffix = ".name"
+    private static let longestStem = 200
+
+    package let folder: String
+
+    package func path(_ name: String, suffix: String = keySuffix) throws -> String {
+        folder + "/" + (try Self.stem(name)) + suffix
+    }
+
+    package func names() throws -> [String] {
+        try FileSystem.names(in: folder).filter { $0.hasSuffix(Self.keySuffix) }.compactMap { file in
+            let stem = String(file.dropLast(Self.keySuffix.count))
+            let bytes =
+                stem.hasPrefix("~")
+                ? try FileSystem.contents(of: folder + "/" + stem + Self.nameSuffix, limit: Limit.name)
+                : Self.decode(stem)
+            guard let name = bytes.flatMap({ String(validating: $0, as: UTF8.self) }), (try? Self.stem(name)) == stem
+            else { return nil }
+            return name
+        }.sortedByBytes()
+    }
+
+    package func contains(_ name: String) throws -> Bool { try FileSystem.exists(try path(name)) }
+
+    func read(_ name: String) throws -> Data? { try FileSystem.contents(of: try path(name), limit: Limit.smallFile) }
+
+    func create(_ name: String, _ contents: Data) throws -> Bool {
+        let isHashed = try Self.stem(name).hasPrefix("~")
+        try FileSystem.makeFolder(folder)
+        return try FileSystem.withLockedFolder(folder) {
+            if isHashed { try FileSystem.replace(try path(name, suffix: Self.nameSuffix), with: name.utf8Data) }
+            return try FileSystem.create(try path(name), with: contents)
+        }
+    }
+
+    func replace(_ name: String, _ old: Data, with new: Data) throws -> Bool {
+        try FileSystem.replace(try path(name), holding: old, with: new)
+    }
+
+    func delete(_ name: String) throws -> Bool {
+        guard try contains(name) else { return false }
+        return try FileSystem.withLockedFolder(folder) {
+            let existed = try FileSystem.remove(try path(name))
+            for suffix in [Self.nameSuffix, Self.sshCertificateSuffix] {
+                try FileSystem.remove(try path(name, suffix: suffix))
+            }
+            return existed
+        }
+    }
+
+    private static func stem(_ name: String) throws -> String {
+        try Limit.checkName(name, "key name")
+        let encoded = name.utf8.enumerated().map { index, byte in
+            let character = Character(Unicode.Scalar(byte))
+            let isPlain = character.isASCII && (character.isLetter || character.isNumber || "-_@".contains(character))
+            return isPlain || (character == "." && index > 0) ? String(character) : "%" + Data([byte]).hex
+        }.joined()
+        return encoded.utf8.count <= longestStem ? encoded : "~" + (try Hash.sha256.digest(name.utf8Data).hex)
+    }
+
+    private static func decode(_ stem: String) -> Data {
+        let pieces = stem.split(separator: "%", omittingEmptySubsequences: false)
+        return pieces.dropFirst().reduce(Data(pieces[0].utf8)) {
+            $0 + (Data(hex: $1.prefix(2)) ?? Data()) + $1.dropFirst(2).utf8
+        }
+    }
+}

@@ -1,0 +1,41 @@
+/// What a key may be used for. The hardware enforces it.
+public struct KeyUsage: OptionSet, Hashable, Sendable {
+    /// The bits of the set.
+    public let rawValue: UInt8
+
+    /// Creates a set from its bits.
+    public init(rawValue: UInt8) { self.rawValue = rawValue }
+
+    /// Making signatures.
+    public static let signing = KeyUsage(rawValue: 1)
+    /// Agreeing on secrets, which includes decrypting.
+    public static let agreement = KeyUsage(rawValue: 2)
+}
+
+/// The choices that are fixed when a key is made.
+public struct KeyOptions: Hashable, Sendable {
+    /// What the key may be used for.
+    public var usage: KeyUsage
+    /// The conditions for each use.
+    public var accessControl: AccessControl
+
+    /// By default a key both signs and agrees, for anyone who has it and can reach its hardware.
+    public init(usage: KeyUsage = [.signing, .agreement], accessControl: AccessControl = .unrestricted) {
+        self.usage = usage
+        self.accessControl = accessControl
+    }
+}
+
+/// The public side of a wrapped key.
+public struct KeyAttributes: Hashable, Sendable {
+    /// The public half of the key.
+    public var publicKey: P256PublicKey
+    /// The usage and access control that the key was made with.
+    public var options: KeyOptions
+
+    /// Creates the answer to ``HardwareKeyStore/attributes(ofWrappedKey:)``.
+    public init(publicKey: P256PublicKey, options: KeyOptions) {
+        self.publicKey = publicKey
+        self.options = options
+    }
+}

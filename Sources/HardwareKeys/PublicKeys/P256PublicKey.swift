@@ -1,0 +1,111 @@
+public import FoundationEssentials
+package import HardwareKeysPrimitives
+
+/// A public key that is known to lie on the curve P-256. Using it needs no hardware.
+///
+/// The representations are spelled as in CryptoKit, so values pass between the two.
+public struct P256PublicKey: Hashable, Sendable {
+    private static let derPrefix = Data([
+        0x30, 0x59, 0x30, 0x13, 0x06, 0x07, 0x2a, 0x86, 0x48, 0xce, 0x3d, 0x02, 0x01, 0x06, 0x08, 0x2a, 0x86, 0x48,
+        0xce,
+        0x3d, 0x03, 0x01, 0x07, 0x03, 0x42, 0x00,
+    ])
+
+    /// The 65 bytes `04 ‖ x ‖ y`, as `SecKeyCopyExternalRepresentation` gives them.
+    public let x963Representation: Data
+
+    /// Reads the 65 bytes `04 ‖ x ‖ y`.
+    public init(x963Representation bytes: Data) throws { try self.init(point: bytes, expectedCount: 65) }
+
+    /// Reads the 33 bytes `02 ‖ x` or `03 ‖ x`.
+    public init(compressedRepresentation bytes: Data) throws { try self.init(point: bytes, expectedCount: 33) }
+
+    /// Reads the 64 bytes `x ‖ y`.
+    public init(rawRepresentation bytes: Data) throws { try self.init(point: [4] + bytes, expectedCount: 65) }
+
+    /// Reads a SubjectPublicKeyInfo.
+    public init(derRepresentation der: Data) throws {
+        if der.starts(with: Self.derPrefix) {
+            try self.init(x963Representation: der.dropFirst(Self.derPrefix.count))
+        } else if (try? DER(parsing: der)) != nil, let key = AsymmetricKey(subjectPublicKeyInfo: der) {
+            try self.init(key)
+        } else {
+            throw HardwareKeyError(.invalidInput, "This is not a DER public key. Give a P-256 SubjectPublicKeyInfo.")
+        }
+    }
+
+    /// Reads a `PUBLIC KEY` block, or takes the key from a `CERTIFICATE` block.
+    public init(pemRepresentation text: String) throws {
+        self = try PublicKeyReader.key(inPEM: try PEM.blocks(in: text.utf8Data.pastedText))
+    }
+
+    /// Reads a public key in any usual form.
+    ///
+    /// That is PEM, DER, a certificate, a raw or compressed point, any of those in Base64 or hex, a JWK, an OpenSSH line
+    /// or an age recipient. Other kinds of keys, and private keys, are refused by name.
+    public init(parsing contents: Data) throws { self = try PublicKeyReader.key(in: contents) }
+
+    package init(_ key: AsymmetricKey) throws {
+        guard key.kind == Curve.p256.rawValue else { throw Self.wrongKind(key.kind) }
+        try self.init(point: try key.point, expectedCount: nil)
+    }
+
+    private init(point: Data, expectedCount: Int?) throws {
+        guard point.count == expectedCount ?? point.count, let valid = try Curve.p256.validatedPoint(point) else {
+            if let kind = Self.kind(ofForeignPoint: point) { throw Self.wrongKind(kind) }
+            throw HardwareKeyError(
+                .invalidInput, "This is not a point on the curve P-256. Check that the whole public key was copied.")
+        }
+        x963Representation = valid
+    }
+
+    /// The 64 bytes `x ‖ y`.
+    public var rawRepresentation: Data { x + y }
+    /// The 33 bytes `02 ‖ x` or `03 ‖ x`.
+    public var compressedRepresentation: Data { [2 | x963Representation[64] & 1] + x }
+    /// A SubjectPublicKeyInfo.
+    public var derRepresentation: Data { Self.derPrefix + x963Representation }
+    /// A `PUBLIC KEY` block, ending in a newline.
+    public var pemRepresentation: String { PEM(label: "PUBLIC KEY", contents: derRepresentation).text }
+
+    /// A JSON Web Key in the canonical form of RFC 7638.
+    public var jwkRepresentation: String { #"{"crv":"P-256","kty":"EC","x":"\#(x.base64URL)","y":"\#(y.base64URL)"}"# }
+
+    /// Whether `signature` is this key's ECDSA signature over the SHA-256 of `message`.
+    public func isValidSignature(_ signature: P256Signature, for message: Data) -> Bool {
+        (try? Hash.sha256.digest(message)).map { isValidSignature(signature, forDigest: $0) } ?? false
+    }
+
+    /// Whether `signature` is this key's ECDSA signature over a 32-byte digest.
+    public func isValidSignature(_ signature: P256Signature, forDigest digest: Data) -> Bool {
+        (try? openSSLKey.isValidSignature(signature.derRepresentation, forDigest: digest, hash: .sha256)) ?? false
+    }
+
+    package var x: Data { Data(x963Representation[1..<33]) }
+    package var y: Data { Data(x963Representation[33...]) }
+
+    package var openSSLKey: AsymmetricKey {
+        get throws { try AsymmetricKey(curve: .p256, point: x963Representation) }
+    }
+
+    static func wrongKind(_ kind: String) -> HardwareKeyError {
+        HardwareKeyError(.unsupported, "This key is \(kind.escaped), and only P-256 keys work here. Give a P-256 key.")
+    }
+
+    static func kind(ofForeignPoint point: Data) -> String? {
+        ["P-384", "P-521", "secp256k1"].first { Curve.named($0, contains: point) }
+    }
+}
+
+extension P256PublicKey: Codable {
+    /// Decodes the X9.63 bytes, and checks that they lie on the curve.
+    public init(from decoder: any Decoder) throws {
+        try self.init(x963Representation: try decoder.singleValueContainer().decode(Data.self))
+    }
+
+    /// Encodes the X9.63 bytes.
+    public func encode(to encoder: any Encoder) throws {
+        var container = encoder.singleValueContainer()
+        try container.encode(x963Representation)
+    }
+}

@@ -1,0 +1,59 @@
+package import FoundationEssentials
+
+/// A store that can prove where its keys were made. The byte strings are TPM 2.0 structures, as in WebAuthn's format.
+package protocol AttestingKeyStore: HardwareKeyStore {
+    /// - Parameter kind: Nil for one that has a certificate, if any does.
+    func endorsement(_ kind: EndorsementKeyKind?) async throws -> Endorsement
+
+    func createAttestationKey() async throws -> AttestationKey
+
+    /// Recovers a secret that was made for this very pair of keys.
+    func activate(
+        credential: Data, encryptedSeed: Data, attestationKey: Data, endorsementKey: Data
+    ) async throws -> SecretBytes
+
+    func certify(
+        _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
+    ) async throws -> KeyCertification
+}
+
+package enum EndorsementKeyKind: String, Sendable, CaseIterable {
+    case p256, p384, rsa2048
+}
+
+/// The key that the hardware's maker vouches for.
+package struct Endorsement: Sendable {
+    package let publicArea: Data
+    /// As the hardware stores them, padding included. Empty when there are none.
+    package let certificate: Data
+    package let intermediates: Data
+
+    package init(publicArea: Data, certificate: Data, intermediates: Data) {
+        self.publicArea = publicArea
+        self.certificate = certificate
+        self.intermediates = intermediates
+    }
+}
+
+package struct AttestationKey: Sendable {
+    package let wrapped: Data
+    package let publicArea: Data
+
+    package init(wrapped: Data, publicArea: Data) {
+        self.wrapped = wrapped
+        self.publicArea = publicArea
+    }
+}
+
+/// The hardware's signed statement that it holds a key.
+package struct KeyCertification: Sendable {
+    package let publicArea: Data
+    package let statement: Data
+    package let signature: P256Signature
+
+    package init(publicArea: Data, statement: Data, signature: P256Signature) {
+        self.publicArea = publicArea
+        self.statement = statement
+        self.signature = signature
+    }
+}

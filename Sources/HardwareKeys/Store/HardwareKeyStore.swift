@@ -1,0 +1,47 @@
+public import FoundationEssentials
+
+/// Hardware that makes P-256 keys and uses them without ever giving them out.
+///
+/// Programs use a store through ``HardwareKey`` and ``KeyDirectory``, which check each request before the store sees
+/// it. To write a backend, conform to this protocol and run `HardwareKeysTesting`'s conformance suite on it.
+public protocol HardwareKeyStore: Sendable {
+    /// The conditions of access that this store enforces. Keys that ask for others are refused.
+    var supportedConditions: AccessConditions { get }
+
+    /// Returns if the hardware can be reached, and otherwise throws an error that says what to do.
+    func checkAvailability() async throws
+
+    /// Makes a key, and returns it wrapped so that only this hardware can use it.
+    func createKey(_ request: KeyCreationRequest) async throws -> Data
+
+    /// Reads the public side of a wrapped key, without using the hardware.
+    func attributes(ofWrappedKey wrappedKey: Data) throws -> KeyAttributes
+
+    /// Signs a 32-byte digest.
+    func sign(_ request: SigningRequest) async throws -> P256Signature
+
+    /// Returns the 32-byte x coordinate of the ECDH result.
+    func agree(_ request: AgreementRequest) async throws -> SecretBytes
+
+    /// Returns `count` bytes from the hardware's random number generator.
+    func randomBytes(count: Int) async throws -> Data
+}
+
+extension HardwareKeyStore {
+    /// Whether the hardware can be reached. ``checkAvailability()`` tells why not.
+    public var isAvailable: Bool {
+        get async { (try? await checkAvailability()) != nil }
+    }
+}
+
+/// A store whose keys can be given another PIN.
+public protocol PINChangingKeyStore: HardwareKeyStore {
+    /// Returns the same key wrapped under the new PIN.
+    func changePIN(_ request: PINChangeRequest) async throws -> Data
+}
+
+/// A store that knows how the machine was booted.
+public protocol BootMeasuringKeyStore: HardwareKeyStore {
+    /// The values that these registers have now.
+    func bootState(of registers: Set<Int>) async throws -> BootState
+}

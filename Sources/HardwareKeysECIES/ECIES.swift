@@ -1,0 +1,76 @@
+public import FoundationEssentials
+public import HardwareKeys
+package import HardwareKeysPrimitives
+
+/// Public-key encryption that is byte-compatible with `SecKeyCreateEncryptedData` and `SecKeyCreateDecryptedData`.
+///
+/// Each algorithm is named as on Apple's platforms, without the leading `eciesEncryption`. Anyone who has the public
+/// key can encrypt, so a message says nothing about its sender.
+public struct ECIES: Hashable, Sendable, CaseIterable {
+    package static let overhead = pointByteCount + AEAD.tagByteCount
+    private static let pointByteCount = 65
+
+    /// Apple's Swift name for the algorithm, such as `eciesEncryptionCofactorVariableIVX963SHA256AESGCM`.
+    public let name: String
+    private let hash: Hash
+    private let hasVariableIV: Bool
+
+    /// The algorithm with this ``name``, or nil if there is none.
+    public init?(name: String) {
+        guard let algorithm = Self.allCases.first(where: { $0.name == name }) else { return nil }
+        self = algorithm
+    }
+
+    /// The family only names the algorithm: P-256 has cofactor 1, so Standard and Cofactor give the same bytes.
+    init(_ family: String, _ hash: Hash, variableIV: Bool) {
+        name = "eciesEncryption\(family)\(variableIV ? "VariableIV" : "")X963\(hash.rawValue)AESGCM"
+        self.hash = hash
+        hasVariableIV = variableIV
+    }
+
+    /// Encrypts up to 128 MiB to `recipient`. Needs no hardware.
+    public func encrypt(_ plaintext: Data, to recipient: P256PublicKey) throws -> Data {
+        try Limit.check(plaintext.count, atMost: Limit.message, "The message")
+        let ephemeral = try AsymmetricKey.generate(.p256)
+        let point = try ephemeral.point
+        let (cipher, nonce) = try cipher(try ephemeral.sharedSecret(with: try recipient.openSSLKey), point)
+        return try cipher.seal(plaintext, nonce: nonce, after: point)
+    }
+
+    /// Decrypts a message with one hardware operation.
+    ///
+    /// Every bad ciphertext gives `decryptionFailed`. Errors about the PIN and the hardware keep their own codes.
+    public func decrypt(_ ciphertext: Data, using key: HardwareKey) async throws -> Data {
+        let secret = try await key.sharedSecret(with: try Self.ephemeralKey(of: ciphertext))
+        return try decrypt(ciphertext, secret: secret.buffer)
+    }
+
+    package static func ephemeralKey(of ciphertext: Data) throws -> P256PublicKey {
+        try Limit.check(ciphertext.count - overhead, atMost: Limit.message, "The message")
+        guard ciphertext.count >= overhead,
+            let key = try? P256PublicKey(x963Representation: ciphertext.prefix(pointByteCount))
+        else {
+            throw HardwareKeyError(
+                .decryptionFailed, "This is not an ECIES message for a P-256 key. Check that it was copied whole.")
+        }
+        return key
+    }
+
+    package func decrypt(_ ciphertext: Data, secret: SecretBuffer) throws -> Data {
+        let (cipher, nonce) = try cipher(secret, ciphertext.prefix(Self.pointByteCount))
+        guard let plaintext = try cipher.open(ciphertext.dropFirst(Self.pointByteCount), nonce: nonce) else {
+            throw HardwareKeyError(
+                .decryptionFailed,
+                "The message could not be decrypted. It was changed, or made for another key or with another algorithm "
+                    + "than \(name).")
+        }
+        return plaintext
+    }
+
+    /// Apple's IV has 16 bytes, not GCM's usual 12, and there is no associated data.
+    private func cipher(_ secret: SecretBuffer, _ ephemeralPoint: Data) throws -> (AEAD, nonce: Data) {
+        let derived = try hash.x963KDF(secret, sharedInfo: ephemeralPoint, count: 32)
+        let nonce = hasVariableIV ? derived[16..<32].exposed : Data(count: 16)
+        return (try AEAD(.aes128GCM, key: derived[0..<16], nonceByteCount: 16), nonce)
+    }
+}

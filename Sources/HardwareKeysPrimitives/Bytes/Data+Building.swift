@@ -1,0 +1,36 @@
+package import FoundationEssentials
+
+extension Data {
+    package init(bigEndian value: some FixedWidthInteger) {
+        self = Swift.withUnsafeBytes(of: value.bigEndian) { Data($0) }
+    }
+
+    package mutating func append(bigEndian value: some FixedWidthInteger) { append(Data(bigEndian: value)) }
+
+    package mutating func append(flag: Bool) { append(flag ? 1 : 0) }
+
+    package mutating func append<Length: FixedWidthInteger>(_ field: Data, prefixedBy _: Length.Type) throws {
+        guard let length = Length(exactly: field.count) else {
+            throw Failure.tooLarge("A field", limit: Int(clamping: Length.max))
+        }
+        append(bigEndian: length)
+        append(field)
+    }
+
+    package func prefixed(by length: (some FixedWidthInteger).Type) throws -> Data {
+        var result = Data()
+        try result.append(self, prefixedBy: length)
+        return result
+    }
+
+    /// This big-endian number in exactly `width` bytes.
+    package func leftPadded(to width: Int) throws -> Data {
+        let digits = drop { $0 == 0 }
+        guard digits.count <= width else { throw Failure.malformed("A number is longer than \(width) bytes.") }
+        return Data(count: width - digits.count) + digits
+    }
+}
+
+extension String {
+    package var utf8Data: Data { Data(utf8) }
+}

@@ -1,0 +1,40 @@
+package import FoundationEssentials
+
+/// The frame around each small binary record: four letters, a version, the body and a SHA-256 of all that.
+///
+/// The checksum tells damage apart from a wrong key or a newer release. It is no defence against forgery.
+package struct StoredFormat: Sendable {
+    private let magic: Data
+    private let version: UInt8
+    private let name: String
+
+    package init(_ magic: String, version: UInt8, name: String) {
+        self.magic = magic.utf8Data
+        self.version = version
+        self.name = name
+    }
+
+    package func frame(_ body: Data) throws -> Data {
+        let content = magic + [version] + body
+        return content + (try Hash.sha256.digest(content))
+    }
+
+    /// - Parameter damaged: Makes the error for everything but a newer version, from a clause such as "it is empty".
+    package func parse<Value>(
+        _ data: Data, damaged: (String) -> any Error, body: (inout ByteReader) throws -> Value
+    ) throws -> Value {
+        guard data.starts(with: magic) else { throw damaged(data.isEmpty ? "it is empty" : "it is no \(name)") }
+        let content = data.dropLast(Hash.sha256.byteCount)
+        let found = data.dropFirst(magic.count).first ?? 0
+        // A later format may end differently, so its version counts before the checksum does.
+        guard found <= version else { throw Failure.newerVersion(of: name, Int(found)) }
+        guard found == version, try Hash.sha256.digest(content) == data.dropFirst(content.count) else {
+            throw damaged("its checksum does not match")
+        }
+        do {
+            return try ByteReader.parse(content.dropFirst(magic.count + 1), body)
+        } catch {
+            throw damaged("its contents are not valid")
+        }
+    }
+}

@@ -1,0 +1,73 @@
+package import FoundationEssentials
+
+extension Data {
+    /// The same text as UTF-8 without a byte order mark. Anything but UTF-8 with a mark or UTF-16 is left as it is.
+    package var normalizedText: Data {
+        if starts(with: [0xef, 0xbb, 0xbf]) { return dropFirst(3) }
+        if starts(with: [0xff, 0xfe]) { return dropFirst(2).fromUTF16(bigEndian: false) ?? self }
+        if starts(with: [0xfe, 0xff]) { return dropFirst(2).fromUTF16(bigEndian: true) ?? self }
+        // UTF-16 without a mark shows as ASCII with every other byte zero.
+        let start = Array(prefix(16))
+        for zeros in 0...1
+        where start.count == 16 && start.indices.allSatisfy({ (start[$0] == 0) == ($0 % 2 == zeros) }) {
+            return fromUTF16(bigEndian: zeros == 0) ?? self
+        }
+        return self
+    }
+
+    /// This file's text, without what editors, shells and web pages add around and inside it.
+    package var pastedText: String {
+        var text = String.UnicodeScalarView()
+        for scalar in String(decoding: normalizedText, as: UTF8.self).unicodeScalars {
+            switch scalar {
+            case "\u{feff}", "\u{200b}", "\u{1a}": continue
+            case "\r", "\u{85}", "\u{2028}": text.append("\n")
+            case "\u{a0}", "\u{202f}", "\u{3000}": text.append(" ")
+            default: text.append(scalar)
+            }
+        }
+        return String(text).trimmed
+    }
+
+    package var withoutFinalNewline: Data {
+        suffix(2).elementsEqual("\r\n".utf8) ? dropLast(2) : last == UInt8(ascii: "\n") ? dropLast() : self
+    }
+
+    private func fromUTF16(bigEndian: Bool) -> Data? {
+        guard count.isMultiple(of: 2) else { return nil }
+        let units = stride(from: startIndex, to: endIndex, by: 2).lazy.map { index in
+            let unit = UInt16(self[index]) << 8 | UInt16(self[index + 1])
+            return bigEndian ? unit : unit.byteSwapped
+        }
+        return String(validating: units, as: UTF16.self)?.utf8Data
+    }
+}
+
+extension StringProtocol {
+    package var trimmed: String {
+        guard let first = firstIndex(where: { !$0.isWhitespace }), let last = lastIndex(where: { !$0.isWhitespace })
+        else { return "" }
+        return String(self[first...last])
+    }
+
+    /// Safe to show on one line of a terminal: control and direction characters become escapes.
+    package var escaped: String {
+        unicodeScalars.reduce(into: "") { result, scalar in
+            switch scalar.value {
+            case 0x5c: result += "\\\\"
+            case 0x0a: result += "\\n"
+            case 0x09: result += "\\t"
+            case 0..<0x20, 0x7f...0x9f, 0x61c, 0x200b, 0x200e, 0x200f, 0x2028...0x202e, 0x2066...0x2069, 0xfeff:
+                result += "\\u{\(String(scalar.value, radix: 16))}"
+            default: result.unicodeScalars.append(scalar)
+            }
+        }
+    }
+
+    package var quoted: String { "\"\(escaped)\"" }
+}
+
+extension Sequence where Element: StringProtocol {
+    /// In the order of their UTF-8 bytes, which no locale changes.
+    package func sortedByBytes() -> [Element] { sorted { $0.utf8.lexicographicallyPrecedes($1.utf8) } }
+}

@@ -1,0 +1,57 @@
+import Glibc
+
+/// An error from below the public API.
+package struct Failure: Error {
+    package enum Kind: Sendable { case malformed, tooLarge, newerVersion, system, cryptography }
+
+    package let kind: Kind
+    package let message: String
+    package let errorNumber: Int32?
+
+    package static func malformed(_ message: String) -> any Error { make(.malformed, message) }
+
+    package static func tooLarge(_ subject: String, limit: Int) -> any Error {
+        make(.tooLarge, "\(subject) is larger than the limit of \(limit.byteCountDescription).")
+    }
+
+    package static func newerVersion(of subject: String, _ version: Int) -> any Error {
+        make(
+            .newerVersion,
+            "This \(subject) has format version \(version), which this release does not know. It was left as it is. "
+                + "Upgrade swift-hardware-keys to read it.")
+    }
+
+    /// `action` completes "Could not …".
+    package static func system(_ action: @autoclosure () -> String, _ errorNumber: Int32 = errno) -> any Error {
+        let remedy =
+            switch errorNumber {
+            case ENOENT, ENOTDIR: " Check the path."
+            case EISDIR: " Name a file, not a folder."
+            case EACCES, EPERM: " Check the owner and mode of the file and of its folder."
+            case EROFS: " Choose a place that can be written."
+            case ENOSPC, EDQUOT: " Free some space and try again."
+            default: ""
+            }
+        return make(.system, "Could not \(action()): \(describe(errorNumber)).\(remedy)", errorNumber)
+    }
+
+    package static func describe(_ errorNumber: Int32) -> String { String(cString: strerror(errorNumber)) }
+
+    /// The public error type lives in a module above this one, which supplies the conformance looked up here. That way
+    /// no call site can forget to translate.
+    package static func make(_ kind: Kind, _ message: String, _ errorNumber: Int32? = nil) -> any Error {
+        let failure: any Error = Failure(kind: kind, message: message, errorNumber: errorNumber)
+        return (failure as? any PublicErrorConvertible)?.publicError ?? failure
+    }
+}
+
+package protocol PublicErrorConvertible {
+    var publicError: any Error { get }
+}
+
+extension Int {
+    package var byteCountDescription: String {
+        if self >= 1 << 20, isMultiple(of: 1 << 20) { return "\(self >> 20) MiB" }
+        return self >= 1 << 10 && isMultiple(of: 1 << 10) ? "\(self >> 10) KiB" : "\(self) bytes"
+    }
+}

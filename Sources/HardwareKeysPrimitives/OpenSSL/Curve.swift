@@ -1,0 +1,73 @@
+import CHardwareKeysOpenSSL
+package import FoundationEssentials
+
+package enum Curve: String, Sendable {
+    case p256 = "P-256"
+    case p384 = "P-384"
+
+    private static let p256Group = Fetched(EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1))
+    private static let p384Group = Fetched(EC_GROUP_new_by_curve_name(NID_secp384r1))
+    private static let p256Template = Curve.p256.makeTemplate()
+    private static let p384Template = Curve.p384.makeTemplate()
+
+    package var byteCount: Int { self == .p256 ? 32 : 48 }
+
+    private var group: Fetched { self == .p256 ? Self.p256Group : Self.p384Group }
+
+    /// A key that holds only the curve. Copying it is several times faster than naming the curve for each new key.
+    var template: Fetched { self == .p256 ? Self.p256Template : Self.p384Template }
+
+    /// The uncompressed form of a compressed or uncompressed point; nil when it is not on the curve.
+    package func validatedPoint(_ encoded: Data) throws -> Data? {
+        let isCompressed = encoded.count == 1 + byteCount && (encoded.first == 2 || encoded.first == 3)
+        guard isCompressed || (encoded.count == 1 + 2 * byteCount && encoded.first == 4) else { return nil }
+        return try makePoint { group, point in
+            OpenSSL.succeeds(EC_POINT_oct2point(group, point, Array(encoded), encoded.count, nil))
+        }
+    }
+
+    /// Checks a point without leaving a copy of it behind.
+    package func contains(_ point: SecretBuffer) throws -> Bool { Self.group(try group.get(), contains: point) }
+
+    /// Recognizes uncompressed points on curves that are only ever refused.
+    package static func named(_ name: String, contains point: Data) -> Bool {
+        guard point.first == 4 else { return false }
+        let identifier = max(EC_curve_nist2nid(name), OBJ_sn2nid(name))
+        return (try? Owned(EC_GROUP_new_by_curve_name(identifier), EC_GROUP_free))?.use { group($0, contains: point) }
+            ?? false
+    }
+
+    private static func group(_ group: OpaquePointer, contains encoded: some ContiguousBytes) -> Bool {
+        (try? Owned(EC_POINT_new(group), EC_POINT_clear_free))?.use { point in
+            encoded.withUnsafeBytes { OpenSSL.succeeds(EC_POINT_oct2point(group, point, $0.bytes, $0.count, nil)) }
+        } ?? false
+    }
+
+    /// Nil when `scalar` is zero or not below the order of the curve.
+    func publicPoint(of scalar: SecretBuffer) throws -> Data? {
+        let number = try Owned(
+            scalar.withUnsafeBytes { BN_bin2bn($0.bytes, Int32(clamping: $0.count), nil) }, BN_clear_free)
+        return try number.use { number in
+            BN_set_flags(number, BN_FLG_CONSTTIME)
+            return try makePoint { group, point in
+                BN_is_zero(number) == 0 && BN_cmp(number, EC_GROUP_get0_order(group)) < 0
+                    && OpenSSL.succeeds(EC_POINT_mul(group, point, number, nil, nil, nil))
+            }
+        }
+    }
+
+    private func makePoint(_ assign: (_ group: OpaquePointer, _ point: OpaquePointer) -> Bool) throws -> Data? {
+        let group = try group.get()
+        return try Owned(EC_POINT_new(group), EC_POINT_free).use { point in
+            guard assign(group, point) else { return nil }
+            var bytes = [UInt8](repeating: 0, count: 1 + 2 * byteCount)
+            let count = EC_POINT_point2oct(group, point, POINT_CONVERSION_UNCOMPRESSED, &bytes, bytes.count, nil)
+            guard count == bytes.count else { throw OpenSSL.failure("encode a point") }
+            return Data(bytes)
+        }
+    }
+
+    private func makeTemplate() -> Fetched {
+        Fetched(try? AsymmetricKey.build("EC", from: Parameters().text("group", rawValue)))
+    }
+}

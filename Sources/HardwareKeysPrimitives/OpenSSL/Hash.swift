@@ -1,0 +1,61 @@
+import CHardwareKeysOpenSSL
+package import FoundationEssentials
+
+package enum Hash: String, Sendable, CaseIterable {
+    case sha1 = "SHA1"
+    case sha224 = "SHA224"
+    case sha256 = "SHA256"
+    case sha384 = "SHA384"
+    case sha512 = "SHA512"
+
+    private static let fetched = Dictionary(
+        uniqueKeysWithValues: allCases.map { ($0, Fetched(EVP_MD_fetch(nil, $0.rawValue, nil))) })
+
+    var algorithm: OpaquePointer {
+        get throws { try (Self.fetched[self] ?? Fetched(nil)).get() }
+    }
+
+    package var byteCount: Int {
+        switch self {
+        case .sha1: 20
+        case .sha224: 28
+        case .sha256: 32
+        case .sha384: 48
+        case .sha512: 64
+        }
+    }
+
+    package func digest(_ message: some ContiguousBytes) throws -> Data {
+        var digest = [UInt8](repeating: 0, count: byteCount)
+        try message.withUnsafeBytes {
+            try OpenSSL.check(EVP_Digest($0.baseAddress, $0.count, &digest, nil, try algorithm, nil), "hash")
+        }
+        return Data(digest)
+    }
+
+    /// Hashes the rest of `file` in constant memory.
+    package func digest(contentsOf file: File) throws -> Data {
+        try Owned(EVP_MD_CTX_new(), EVP_MD_CTX_free).use { context in
+            try OpenSSL.check(EVP_DigestInit_ex(context, try algorithm, nil), "hash")
+            var buffer = [UInt8](repeating: 0, count: 64 << 10)
+            while case let count = try buffer.withUnsafeMutableBytes(file.read), count > 0 {
+                try OpenSSL.check(EVP_DigestUpdate(context, buffer, count), "hash")
+            }
+            try OpenSSL.check(EVP_DigestFinal_ex(context, &buffer, nil), "hash")
+            return Data(buffer.prefix(byteCount))
+        }
+    }
+
+    package func hmac(_ message: some ContiguousBytes, key: some ContiguousBytes) throws -> SecretBuffer {
+        try SecretBuffer(count: byteCount) { output in
+            try SecretBuffer(key).withUnsafeBytes { key in  // The copy is never a null pointer, even when empty.
+                try message.withUnsafeBytes { message in
+                    let result = EVP_Q_mac(
+                        nil, "HMAC", nil, rawValue, nil, key.baseAddress, key.count, message.bytes, message.count,
+                        output.bytes, output.count, nil)
+                    _ = try OpenSSL.require(result, "compute an HMAC")
+                }
+            }
+        }
+    }
+}

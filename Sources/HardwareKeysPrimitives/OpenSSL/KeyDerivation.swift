@@ -1,0 +1,53 @@
+import CHardwareKeysOpenSSL
+package import FoundationEssentials
+
+extension Hash {
+    private static let hkdf = Fetched(EVP_KDF_fetch(nil, "HKDF", nil))
+    private static let x963 = Fetched(EVP_KDF_fetch(nil, "X963KDF", nil))
+    private static let singleStep = Fetched(EVP_KDF_fetch(nil, "SSKDF", nil))
+    private static let counterMode = Fetched(EVP_KDF_fetch(nil, "KBKDF", nil))
+
+    /// RFC 5869.
+    package func hkdf(_ secret: some ContiguousBytes, salt: Data = Data(), info: Data, count: Int) throws
+        -> SecretBuffer
+    {
+        try derive(Self.hkdf, secret, info: info, count: count) { salt.isEmpty ? $0 : $0.bytes("salt", salt) }
+    }
+
+    package func hkdfExtract(_ secret: some ContiguousBytes, salt: some ContiguousBytes) throws -> SecretBuffer {
+        try hmac(secret, key: salt)
+    }
+
+    package func hkdfExpand(_ key: SecretBuffer, info: Data, count: Int) throws -> SecretBuffer {
+        try derive(Self.hkdf, key, info: info, count: count) { $0.text("mode", "EXPAND_ONLY") }
+    }
+
+    /// ANSI X9.63.
+    package func x963KDF(_ secret: some ContiguousBytes, sharedInfo: Data, count: Int) throws -> SecretBuffer {
+        try derive(Self.x963, secret, info: sharedInfo, count: count) { $0 }
+    }
+
+    /// NIST SP 800-56C, one step.
+    package func singleStepKDF(_ secret: SecretBuffer, fixedInfo: Data, count: Int) throws -> SecretBuffer {
+        try derive(Self.singleStep, secret, info: fixedInfo, count: count) { $0 }
+    }
+
+    /// NIST SP 800-108 in counter mode with HMAC.
+    package func counterModeKDF(_ key: SecretBuffer, label: String, context: Data, count: Int) throws -> SecretBuffer {
+        try derive(Self.counterMode, key, info: context, count: count) {
+            $0.text("mac", "HMAC").bytes("salt", label.utf8Data)
+        }
+    }
+
+    private func derive(
+        _ function: Fetched, _ secret: some ContiguousBytes, info: Data, count: Int, adding: (Parameters) -> Parameters
+    ) throws -> SecretBuffer {
+        let common = Parameters().text("digest", rawValue).bytes("key", secret)
+        let parameters = adding(info.isEmpty ? common : common.bytes("info", info))
+        return try Owned(EVP_KDF_CTX_new(try function.get()), EVP_KDF_CTX_free).use { context in
+            try SecretBuffer(count: count) { output in
+                try OpenSSL.check(parameters.use { EVP_KDF_derive(context, output.bytes, count, $0) }, "derive a key")
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+import CHardwareKeysOpenSSL
+package import FoundationEssentials
+
+/// Error handling and small conversions shared by the wrappers.
+package enum OpenSSL {
+    static func check(_ status: Int32, _ action: StaticString) throws {
+        guard status > 0 else { throw failure(action) }
+    }
+
+    static func require<Value>(_ value: Value?, _ action: StaticString) throws -> Value {
+        guard let value else { throw failure(action) }
+        return value
+    }
+
+    /// For calls whose failure is an answer, not a fault. Leaves the thread's error queue clean for its next user.
+    static func succeeds(_ status: Int32) -> Bool {
+        if status != 1 { ERR_clear_error() }
+        return status == 1
+    }
+
+    static func failure(_ action: StaticString) -> any Error {
+        let reason = ERR_reason_error_string(ERR_peek_last_error()).map { String(cString: $0) } ?? "no reason given"
+        ERR_clear_error()
+        return Failure.make(.cryptography, "OpenSSL could not \(action): \(reason).")
+    }
+
+    package static func randomData(count: Int) throws -> Data {
+        var data = Data(count: count)
+        try data.withUnsafeMutableBytes(fillWithRandomBytes)
+        return data
+    }
+
+    static func fillWithRandomBytes(_ buffer: UnsafeMutableRawBufferPointer) throws {
+        try check(RAND_bytes_ex(nil, buffer.bytes, buffer.count, 0), "make random bytes")
+    }
+
+    /// Runs an `i2d_…` function.
+    static func encode(_ body: (UnsafeMutablePointer<UnsafeMutablePointer<UInt8>?>) -> Int32) throws -> Data {
+        var output: UnsafeMutablePointer<UInt8>?
+        let count = body(&output)
+        defer { hwk_openssl_free(output) }
+        guard count > 0, let output else { throw failure("encode DER") }
+        return Data(bytes: output, count: Int(count))
+    }
+
+    /// Runs a `d2i_…` function.
+    static func decode<Value>(
+        _ der: Data, _ body: (UnsafeMutablePointer<UnsafePointer<UInt8>?>, Int) -> Value?
+    ) -> Value? {
+        defer { ERR_clear_error() }
+        return der.withUnsafeBytes { buffer in
+            var cursor = buffer.bytes
+            return buffer.isEmpty ? nil : body(&cursor, buffer.count)
+        }
+    }
+}
+
+/// The one owner of an OpenSSL object.
+final class Owned: @unchecked Sendable {
+    private let pointer: OpaquePointer
+    private let free: (OpaquePointer?) -> Void
+
+    init(_ pointer: OpaquePointer?, _ free: @escaping (OpaquePointer?) -> Void) throws {
+        self.pointer = try OpenSSL.require(pointer, "create an object")
+        self.free = free
+    }
+
+    deinit { free(pointer) }
+
+    /// The pointer is valid only inside `body`.
+    func use<Value>(_ body: (OpaquePointer) throws -> Value) rethrows -> Value {
+        defer { withExtendedLifetime(self) {} }
+        return try body(pointer)
+    }
+}
+
+/// An algorithm that is fetched once and kept for the life of the process: each fetch takes a global lock.
+struct Fetched: @unchecked Sendable {
+    private let pointer: OpaquePointer?
+
+    init(_ pointer: OpaquePointer?) { self.pointer = pointer }
+
+    func get() throws -> OpaquePointer { try OpenSSL.require(pointer, "provide an algorithm") }
+}
+
+extension UnsafeRawBufferPointer {
+    var bytes: UnsafePointer<UInt8>? { baseAddress?.assumingMemoryBound(to: UInt8.self) }
+}
+
+extension UnsafeMutableRawBufferPointer {
+    var bytes: UnsafeMutablePointer<UInt8>? { baseAddress?.assumingMemoryBound(to: UInt8.self) }
+}

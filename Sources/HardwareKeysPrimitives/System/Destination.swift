@@ -1,0 +1,32 @@
+package import Glibc
+import Synchronization
+
+/// Where a result goes: a file that appears whole or not at all, or a pipe or device that takes it as it comes.
+package final class Destination: Sendable {
+    package let file: File
+    private let pending: Mutex<PendingFile?>
+
+    package init(_ stream: File) {
+        file = stream
+        pending = Mutex(nil)
+    }
+
+    /// A file that is replaced keeps its mode, as far as `mode` allows.
+    package init(path: String, mode: mode_t) throws {
+        let existing = FileSystem.mode(of: path)
+        // These name open descriptors, and replacing the file behind one would cut off whoever holds it.
+        let isDescriptor = ["/dev/std", "/dev/fd/", "/proc/self/fd/"].contains(where: path.hasPrefix)
+        if let existing, isDescriptor || existing & S_IFMT != S_IFREG {
+            pending = Mutex(nil)
+            file = try File(opening: path, flags: O_WRONLY | O_APPEND)
+        } else {
+            let pending = try PendingFile(path, mode: mode & (existing ?? mode))
+            file = pending.file
+            self.pending = Mutex(pending)
+        }
+    }
+
+    package var temporaryPath: String? { pending.withLock { $0?.temporaryPath } }
+
+    package func finish() throws { try pending.withLock { try $0?.commit() } }
+}

@@ -1,0 +1,138 @@
+package import FoundationEssentials
+package import Glibc
+
+package enum FileSystem {
+    /// Nil only when the file is certainly not there. One that cannot be read is an error.
+    package static func contents(of path: String, limit: Int) throws -> Data? {
+        let descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)
+        guard descriptor >= 0 else {
+            let reason = errno
+            if reason == ENOENT, try !exists(path) { return nil }
+            throw Failure.system("open \(path.quoted)", reason)
+        }
+        return try File(owning: descriptor, name: path.quoted).readToEnd(limit: limit, path.quoted)
+    }
+
+    /// A link to nowhere exists: its target may be on a disk that is not mounted.
+    package static func exists(_ path: String) throws -> Bool {
+        var status = stat()
+        if lstat(path, &status) == 0 { return true }
+        guard errno == ENOENT else { throw Failure.system("look for \(path.quoted)") }
+        return false
+    }
+
+    package static func isFolder(_ path: String) -> Bool { mode(of: path).map { $0 & S_IFMT == S_IFDIR } ?? false }
+
+    package static func mode(of path: String) -> mode_t? {
+        var status = stat()
+        return stat(path, &status) == 0 ? status.st_mode : nil
+    }
+
+    /// Makes the folder and those above it, for their owner only.
+    package static func makeFolder(_ path: String) throws {
+        guard !isFolder(path) else { return }
+        let parent = folder(of: path)
+        if parent != path, try !exists(parent) { try makeFolder(parent) }
+        guard mkdir(path, 0o700) == 0 || (errno == EEXIST && isFolder(path)) else {
+            throw Failure.system("make the folder \(path.quoted)")
+        }
+        try synchronizeFolder(of: path)
+    }
+
+    /// Empty when the folder does not exist.
+    package static func names(in folder: String) throws -> [String] {
+        guard let stream = opendir(folder) else {
+            guard errno == ENOENT else { throw Failure.system("list \(folder.quoted)") }
+            return []
+        }
+        defer { closedir(stream) }
+        var names: [String] = []
+        while true {
+            errno = 0
+            guard let entry = readdir(stream) else { break }
+            let name = withUnsafePointer(to: &entry.pointee.d_name) {
+                String(cString: UnsafeRawPointer($0).assumingMemoryBound(to: CChar.self))
+            }
+            if name.utf8.first != UInt8(ascii: ".") { names.append(name) }
+        }
+        guard errno == 0 else { throw Failure.system("list \(folder.quoted)") }
+        return names.sortedByBytes()
+    }
+
+    /// False when there was no such file.
+    @discardableResult
+    package static func remove(_ path: String) throws -> Bool {
+        guard unlink(path) == 0 else {
+            guard errno == ENOENT else { throw Failure.system("remove \(path.quoted)") }
+            return false
+        }
+        try synchronizeFolder(of: path)
+        return true
+    }
+
+    /// Writes the whole file or nothing, replacing any that is there.
+    package static func replace(_ path: String, with contents: Data, mode: mode_t = 0o600) throws {
+        try pendingFile(path, contents, mode).commit()
+    }
+
+    /// Writes the whole file or nothing. False when the name is taken.
+    package static func create(_ path: String, with contents: Data, mode: mode_t = 0o600) throws -> Bool {
+        try pendingFile(path, contents, mode).commitIfAbsent()
+    }
+
+    /// Replaces the file only if it still holds `expected`, among writers that all use this function.
+    package static func replace(_ path: String, holding expected: Data, with contents: Data) throws -> Bool {
+        try withLockedFolder(folder(of: path)) {
+            guard try self.contents(of: path, limit: .max - 1) == expected else { return false }
+            try replace(path, with: contents)
+            return true
+        }
+    }
+
+    package static func withLockedFolder<Value>(_ folder: String, _ body: () throws -> Value) throws -> Value {
+        let lock = try File(opening: folder, flags: O_RDONLY | O_DIRECTORY)
+        while flock(lock.descriptor, LOCK_EX) != 0 {
+            guard errno == EINTR else { throw Failure.system("lock \(folder.quoted)") }
+        }
+        defer { flock(lock.descriptor, LOCK_UN) }
+        return try body()
+    }
+
+    package static func folder(of path: String) -> String {
+        let slash = UInt8(ascii: "/")
+        var folder = Array(path.utf8)
+        for dropsSlashes in [true, false, true] {
+            while let last = folder.last, (last == slash) == dropsSlashes { folder.removeLast() }
+        }
+        if folder.isEmpty { return path.utf8.first == slash ? "/" : "." }
+        return String(decoding: folder, as: UTF8.self)
+    }
+
+    /// The path with links followed, or as it is when it leads nowhere.
+    package static func resolved(_ path: String) -> String {
+        guard let real = realpath(path, nil) else { return path }
+        defer { free(real) }
+        return String(cString: real)
+    }
+
+    static func synchronizeFolder(of path: String) throws {
+        // A folder that may be written but not listed cannot be opened; the change itself has been made.
+        try (try? File(opening: folder(of: path), flags: O_RDONLY | O_DIRECTORY))?.synchronize()
+    }
+
+    private static func pendingFile(_ path: String, _ contents: Data, _ mode: mode_t) throws -> PendingFile {
+        try makeFolder(folder(of: path))
+        let pending = try PendingFile(path, mode: mode)
+        try pending.file.write(contents)
+        return pending
+    }
+}
+
+extension URL {
+    /// Takes `path` as the kernel would: a leading `~` is no home folder.
+    package init(literalPath path: String) {
+        self.init(
+            filePath: path.hasPrefix("/") ? path : FileSystem.resolved(".") + "/" + path, directoryHint: .notDirectory)
+    }
+    package var filePath: String { path(percentEncoded: false) }
+}

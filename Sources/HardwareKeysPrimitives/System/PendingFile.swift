@@ -1,0 +1,71 @@
+package import CHardwareKeysSystem
+import FoundationEssentials
+package import Glibc
+
+/// A file that appears under its name only when it is complete and on the disk.
+///
+/// Where the file system allows, it has no name at all until then, so not even `kill -9` leaves a part of it behind.
+package final class PendingFile {
+    package let file: File
+    /// Set while the file stands under a name of its own.
+    package private(set) var temporaryPath: String?
+    private let path: String
+
+    package init(_ destination: String, mode: mode_t = 0o600) throws {
+        path = FileSystem.resolved(destination)
+        var descriptor = access("/proc/self/fd", X_OK) == 0 ? hwk_open_unnamed(FileSystem.folder(of: path), mode) : -1
+        if descriptor < 0 {
+            let name = Self.temporaryName(beside: path)
+            descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)
+            guard descriptor >= 0 else { throw Failure.system("write \(destination.quoted)") }
+            temporaryPath = name
+        }
+        file = File(owning: descriptor, name: destination.quoted)
+    }
+
+    deinit {
+        if let temporaryPath { unlink(temporaryPath) }
+    }
+
+    /// Replaces any file of that name.
+    package func commit() throws {
+        guard try !commitIfAbsent() else { return }
+        keepOwner()
+        let source = temporaryPath ?? Self.temporaryName(beside: path)
+        guard temporaryPath != nil || link(as: source) else { throw Failure.system("write \(file.name)") }
+        temporaryPath = source
+        guard rename(source, path) == 0 else { throw Failure.system("write \(file.name)") }
+        temporaryPath = nil
+        try FileSystem.synchronizeFolder(of: path)
+    }
+
+    /// False when the name is taken.
+    package func commitIfAbsent() throws -> Bool {
+        try file.synchronize()
+        guard link(as: path) else {
+            guard errno == EEXIST else { throw Failure.system("write \(file.name)") }
+            return false
+        }
+        try FileSystem.synchronizeFolder(of: path)
+        return true
+    }
+
+    /// Root replacing a service's file must not take it away from the service.
+    private func keepOwner() {
+        var old = stat()
+        if geteuid() == 0, stat(path, &old) == 0 { _ = fchown(file.descriptor, old.st_uid, old.st_gid) }
+    }
+
+    private func link(as name: String) -> Bool {
+        guard let temporaryPath else {
+            return linkat(AT_FDCWD, "/proc/self/fd/\(file.descriptor)", AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0
+        }
+        // FAT has no links, and NFS no exclusive rename.
+        return hwk_rename_exclusively(temporaryPath, name) == 0
+            || (errno != EEXIST && Glibc.link(temporaryPath, name) == 0)
+    }
+
+    private static func temporaryName(beside path: String) -> String {
+        FileSystem.folder(of: path) + "/.hwkey-\(String(UInt64.random(in: 0 ... .max), radix: 16)).partial"
+    }
+}

@@ -1,0 +1,102 @@
+import CHardwareKeysSystem
+package import FoundationEssentials
+import Glibc
+
+/// Stream sockets, all close-on-exec.
+extension File {
+    private static let streamType = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue)
+
+    package static func socketPair(name: String) throws -> (File, File) {
+        var ends: [Int32] = [-1, -1]
+        guard socketpair(AF_UNIX, streamType, 0, &ends) == 0 else { throw Failure.system("make a socket") }
+        return (File(owning: ends[0], name: name), File(owning: ends[1], name: name))
+    }
+
+    package static func connect(toSocketAt path: String, timeout: Duration) throws -> File {
+        try withUnixAddress(path) { try connect(to: $0, length: $1, name: path.quoted, timeout: timeout) }
+    }
+
+    package static func connect(toHost host: String, port: UInt16, timeout: Duration) throws -> File {
+        var hints = addrinfo()
+        hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
+        var list: UnsafeMutablePointer<addrinfo>?
+        let name = "\(host.escaped) port \(port)"
+        var failure = Failure.system("find \(name)", EHOSTUNREACH)
+        guard getaddrinfo(host, String(port), &hints, &list) == 0, let list else { throw failure }
+        defer { freeaddrinfo(list) }
+        for entry in sequence(first: list.pointee, next: { $0.ai_next?.pointee }) {
+            do { return try connect(to: entry.ai_addr, length: entry.ai_addrlen, name: name, timeout: timeout) } catch {
+                failure = error
+            }
+        }
+        throw failure
+    }
+
+    /// The socket is for its owner only from the moment it exists.
+    package static func listen(at path: String) throws -> File {
+        let listener = try socket(AF_UNIX, name: path.quoted)
+        try withUnixAddress(path) { address, length in
+            guard fchmod(listener.descriptor, 0o600) == 0, bind(listener.descriptor, address, length) == 0,
+                Glibc.listen(listener.descriptor, SOMAXCONN) == 0
+            else { throw Failure.system("listen on \(path.quoted)") }
+        }
+        return listener
+    }
+
+    package func accept() throws -> File {
+        while true {
+            let client = hwk_accept(descriptor)
+            if client >= 0 { return File(owning: client, name: "a client") }
+            guard [EINTR, EAGAIN, ECONNABORTED].contains(errno) else { throw Failure.system("accept on \(name)") }
+            _ = try wait(for: POLLIN, until: nil)
+        }
+    }
+
+    package var peerUser: UInt32? {
+        var user: uid_t = 0
+        return hwk_peer_user(descriptor, &user) == 0 ? user : nil
+    }
+
+    /// Like `write`, but a closed peer is an error, never a SIGPIPE.
+    package func send(_ message: Data) throws {
+        var rest = message[...]
+        while !rest.isEmpty {
+            let count = rest.withUnsafeBytes { Glibc.send(descriptor, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL)) }
+            guard count >= 0 || errno == EINTR else { throw Failure.system("send to \(name)") }
+            rest = rest.dropFirst(max(count, 0))
+        }
+    }
+
+    private static func socket(_ family: Int32, name: String) throws -> File {
+        let descriptor = Glibc.socket(family, streamType, 0)
+        guard descriptor >= 0 else { throw Failure.system("make a socket") }
+        return File(owning: descriptor, name: name)
+    }
+
+    private static func connect(
+        to address: UnsafePointer<sockaddr>, length: socklen_t, name: String, timeout: Duration
+    ) throws -> File {
+        let file = try socket(Int32(address.pointee.sa_family), name: name)
+        var limit = timeval(tv_sec: Int(clamping: max(1, timeout.components.seconds)), tv_usec: 0)
+        guard setsockopt(file.descriptor, SOL_SOCKET, SO_SNDTIMEO, &limit, socklen_t(MemoryLayout<timeval>.size)) == 0,
+            Glibc.connect(file.descriptor, address, length) == 0
+        else { throw Failure.system("connect to \(name)") }
+        return file
+    }
+
+    private static func withUnixAddress<Value>(
+        _ path: String, _ body: (UnsafePointer<sockaddr>, socklen_t) throws -> Value
+    ) throws -> Value {
+        var address = sockaddr_un()
+        address.sun_family = sa_family_t(AF_UNIX)
+        try withUnsafeMutableBytes(of: &address.sun_path) { field in
+            try Limit.check(path.utf8.count, atMost: field.count - 1, "The socket path \(path.quoted)")
+            field.copyBytes(from: path.utf8)
+        }
+        return try withUnsafePointer(to: address) {
+            try $0.withMemoryRebound(to: sockaddr.self, capacity: 1) {
+                try body($0, socklen_t(MemoryLayout<sockaddr_un>.size))
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+import CHardwareKeysSQLite
+import FoundationEssentials
+import Glibc
+package import HardwareKeysPrimitives
+
+/// One connection to a SQLite file whose commits survive power loss. Not for two threads at once.
+package final class Database {
+    private let path: String
+    private var connection: OpaquePointer?
+    private var statements: [String: OpaquePointer] = [:]
+
+    /// Makes the file, with mode 0600, if it is missing.
+    package init(path: String) throws {
+        self.path = path
+        if try !FileSystem.exists(path) {
+            try FileSystem.makeFolder(FileSystem.folder(of: path))
+            // Not open and close, which would drop the locks of this process's other connections to the file.
+            if mknod(path, S_IFREG | 0o600, 0) != 0, errno != EEXIST { _ = try FileSystem.create(path, with: Data()) }
+        }
+        // The prefix keeps a name such as ":memory:" or "file:x" from meaning anything else.
+        let literalPath = path.utf8.first == UInt8(ascii: "/") ? path : "./" + path
+        try check(sqlite3_open_v2(literalPath, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
+        // SQLite's own handler backs off to 100 ms, so under load the longest waiter would try least often.
+        try check(
+            sqlite3_busy_handler(
+                connection,
+                { _, tries in
+                    usleep(UInt32.random(in: 200...1800))
+                    return tries < 120_000 ? 1 : 0
+                }, nil))
+        try execute("PRAGMA trusted_schema = OFF; PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON")
+    }
+
+    deinit {
+        for statement in statements.values { sqlite3_finalize(statement) }
+        sqlite3_close(connection)
+    }
+
+    package func execute(_ sql: String) throws { try check(sqlite3_exec(connection, sql, nil, nil, nil)) }
+
+    /// Runs one statement, whose `?` placeholders take `arguments`.
+    @discardableResult
+    package func rows(_ sql: String, _ arguments: [SQLValue] = []) throws -> [SQLRow] {
+        let statement = try prepared(sql)
+        defer {
+            sqlite3_reset(statement)
+            sqlite3_clear_bindings(statement)
+        }
+        for (index, argument) in zip(Int32(1)..., arguments) {
+            switch argument {
+            case .null: break
+            case .integer(let value): try check(sqlite3_bind_int64(statement, index, value))
+            case .bytes(let data):
+                try check(
+                    data.withUnsafeBytes { hwk_sqlite_bind_copy(statement, index, $0.baseAddress, UInt64($0.count)) })
+            }
+        }
+        var rows: [SQLRow] = []
+        while case let status = sqlite3_step(statement), status != SQLITE_DONE {
+            guard status == SQLITE_ROW else { throw failure(status) }
+            rows.append(SQLRow((0..<sqlite3_column_count(statement)).map { Self.value(statement, $0) }))
+        }
+        return rows
+    }
+
+    /// Commits if `body` returns, and rolls back if it throws.
+    package func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value {
+        try rows(writing ? "BEGIN IMMEDIATE" : "BEGIN")
+        do {
+            let value = try body()
+            try rows("COMMIT")
+            return value
+        } catch {
+            _ = try? rows("ROLLBACK")  // Some errors have rolled back already.
+            throw error
+        }
+    }
+
+    /// Whether the transaction is still open. SQLite rolls back by itself after errors such as a full disk.
+    package var isInTransaction: Bool { sqlite3_get_autocommit(connection) == 0 }
+
+    /// Whether the file has its tables yet. Refuses another program's database, and a newer version of ours.
+    package func hasSchema(application: Int64, version: Int64, name: String) throws -> Bool {
+        let foundApplication = try rows("PRAGMA application_id").first?.integer(0)
+        let foundVersion = try rows("PRAGMA user_version").first?.integer(0) ?? 0
+        if foundApplication == application, foundVersion > version {
+            throw Failure.newerVersion(of: name, Int(foundVersion))
+        }
+        if foundApplication == application, foundVersion == version { return true }
+        guard foundApplication == 0, try rows("SELECT 1 FROM sqlite_master LIMIT 1").isEmpty else {
+            throw Failure.make(.system, "\(path.quoted) is not a \(name), and was left as it is. Check the path.")
+        }
+        return false
+    }
+
+    private func prepared(_ sql: String) throws -> OpaquePointer? {
+        if let statement = statements[sql] { return statement }
+        var statement: OpaquePointer?
+        try check(sqlite3_prepare_v2(connection, sql, -1, &statement, nil))
+        statements[sql] = statement
+        return statement
+    }
+
+    private static func value(_ statement: OpaquePointer?, _ column: Int32) -> SQLValue {
+        switch sqlite3_column_type(statement, column) {
+        case SQLITE_NULL: return .null
+        case SQLITE_INTEGER: return .integer(sqlite3_column_int64(statement, column))
+        default:
+            guard let bytes = sqlite3_column_blob(statement, column) else { return .bytes(Data()) }
+            return .bytes(Data(bytes: bytes, count: Int(sqlite3_column_bytes(statement, column))))
+        }
+    }
+
+    private func check(_ status: Int32) throws {
+        guard status == SQLITE_OK else { throw failure(status) }
+    }
+
+    private func failure(_ status: Int32) -> any Error {
+        let remedy =
+            switch status & 0xff {
+            case SQLITE_FULL, SQLITE_IOERR: "Check that the disk has room. Nothing was changed."
+            case SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_ERROR: "Restore it from a backup."
+            case SQLITE_BUSY: "Another process has held it for two minutes. Try again when that one is done."
+            default: "Check that the file and its folder can be read and written."
+            }
+        return Failure.make(
+            .system, "Could not use the database \(path.quoted): \(String(cString: sqlite3_errstr(status))). \(remedy)",
+            status)
+    }
+}

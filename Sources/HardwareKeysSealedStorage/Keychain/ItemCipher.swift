@@ -1,0 +1,92 @@
+import FoundationEssentials
+import HardwareKeysPrimitives
+
+/// Turns an item into a row that reveals nothing but its rough size, and back.
+struct ItemCipher {
+    /// Two independent tags of the service and name. If one is edited, the other still finds the row.
+    struct Address {
+        let id: Data
+        let alias: Data
+    }
+
+    struct Row {
+        let address: Address
+        let salt: Data
+        let label: Data
+        let value: Data
+    }
+
+    private static let paddingUnit = 64
+    private static let valueNonce = Data(count: 11) + [1]
+
+    let keyring: Keyring
+    let generation: UInt32
+
+    func proof() throws -> SecretBuffer {
+        try keyring.derive("keychain proof", generation: generation, salt: keyring.vaultID)
+    }
+
+    func address(service: String, name: String) throws -> Address {
+        try Limit.checkName(name, "name")
+        let tags = try keyring.derive(
+            "keychain address", generation: generation, salt: keyring.vaultID, detail: try names(service, name)
+        ).exposed
+        return Address(id: tags.prefix(16), alias: tags.suffix(16))
+    }
+
+    func encrypt(_ item: Keychain.Item, value: Data) throws -> Row {
+        let address = try address(service: item.service, name: item.name)
+        let salt = try OpenSSL.randomData(count: 32)
+        let cipher = try cipher(address, salt)
+        var label = try names(item.service, item.name)
+        for date in [item.created, item.modified] { label.append(bigEndian: date.timeIntervalSince1970.bitPattern) }
+        return Row(
+            address: address, salt: salt, label: try cipher.seal(try padded(label), nonce: AEAD.zeroNonce),
+            value: try cipher.seal(try padded(value), nonce: Self.valueNonce))
+    }
+
+    /// Nil when the row was changed.
+    func item(in row: Row) throws -> Keychain.Item? {
+        guard let label = try open(row.label, of: row, nonce: AEAD.zeroNonce) else { return nil }
+        return try ByteReader.parse(label) { reader in
+            Keychain.Item(
+                service: try reader.text(prefixedBy: UInt8.self), name: try reader.text(prefixedBy: UInt8.self),
+                created: Date(timeIntervalSince1970: Double(bitPattern: try reader.integer())),
+                modified: Date(timeIntervalSince1970: Double(bitPattern: try reader.integer())))
+        }
+    }
+
+    /// Nil when the row was changed.
+    func contents(of row: Row) throws -> (item: Keychain.Item, value: Data)? {
+        guard let item = try item(in: row), let value = try open(row.value, of: row, nonce: Self.valueNonce) else {
+            return nil
+        }
+        return (item, value)
+    }
+
+    private func open(_ box: Data, of row: Row, nonce: Data) throws -> Data? {
+        guard row.address.id.count == 16, row.address.alias.count == 16, row.salt.count == 32,
+            let padded = try cipher(row.address, row.salt).open(box, nonce: nonce)
+        else { return nil }
+        var reader = ByteReader(padded)
+        return try reader.bytes(prefixedBy: UInt32.self)
+    }
+
+    /// The address goes into the key, so a row that was moved does not open.
+    private func cipher(_ address: Address, _ salt: Data) throws -> AEAD {
+        try AEAD(
+            .aes256GCM,
+            key: try keyring.derive(
+                "keychain item", generation: generation, salt: salt, detail: address.id + address.alias))
+    }
+
+    private func names(_ service: String, _ name: String) throws -> Data {
+        try service.utf8Data.prefixed(by: UInt8.self) + name.utf8Data.prefixed(by: UInt8.self)
+    }
+
+    private func padded(_ contents: Data) throws -> Data {
+        var result = try contents.prefixed(by: UInt32.self)
+        result += Data(count: (Self.paddingUnit - result.count % Self.paddingUnit) % Self.paddingUnit)
+        return result
+    }
+}

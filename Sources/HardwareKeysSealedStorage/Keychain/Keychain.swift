@@ -1,0 +1,157 @@
+public import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+
+/// Named secrets in one SQLite file, encrypted by a vault. Many tasks and processes can use it at once.
+///
+/// The file shows neither names nor values. `Data` is stored as it is, a `String` as UTF-8 and any other value as JSON.
+/// A missing item is nil; an item that cannot be decrypted is an error.
+public struct Keychain: Sendable {
+    /// What is known of an item besides its value.
+    public struct Item: Sendable, Hashable, Codable {
+        /// The group that the item belongs to.
+        public let service: String
+        /// The item's name within its service.
+        public let name: String
+        /// When the item was first set.
+        public let created: Date
+        /// When its value was last set.
+        public let modified: Date
+    }
+
+    /// The service whose items this value reads and writes.
+    public let service: String
+    private let vault: Vault
+    private let file: KeychainFile
+
+    /// Uses the keychain at `file`, which is made with mode 0600 on the first change.
+    ///
+    /// - Parameters:
+    ///   - file: The SQLite file.
+    ///   - service: Groups items, so that several programs can share the file. It is no barrier between them.
+    ///   - vault: Holds the keys.
+    public init(at file: URL, service: String = "default", vault: Vault) async throws {
+        try Limit.checkName(service, "service")
+        self.service = service
+        self.vault = vault
+        self.file = KeychainFile(path: file.filePath)
+        try await self.file.checkFormat()
+    }
+
+    /// Stores up to 16 MiB under `name`. It is on the disk when this returns.
+    public func set(_ value: some Encodable, for name: String) async throws {
+        let data = try ValueCoding.encode(value)
+        try await update { try $0.set(data, for: name) }
+    }
+
+    /// The bytes stored under `name`.
+    public func data(for name: String) async throws -> Data? {
+        try Limit.checkName(name, "name")
+        return try await access(.read) { try $0?.value(service: service, name: name) }
+    }
+
+    /// The text stored under `name`.
+    public func string(for name: String) async throws -> String? { try await value(String.self, for: name) }
+
+    /// The value stored under `name`.
+    public func value<Value: Decodable>(_ type: Value.Type, for name: String) async throws -> Value? {
+        try await data(for: name).map { try ValueCoding.decode(type, from: $0) }
+    }
+
+    /// Whether there is an item of this name.
+    public func contains(_ name: String) async throws -> Bool { try await data(for: name) != nil }
+
+    /// Removes an item, even a damaged one.
+    ///
+    /// - Returns: Whether there was one.
+    @discardableResult
+    public func remove(_ name: String) async throws -> Bool {
+        try Limit.checkName(name, "name")
+        return try await access(.remove) { try $0?.remove(service: service, name: name) ?? false }
+    }
+
+    /// This service's items, sorted by name.
+    public func items() async throws -> [Item] {
+        try await itemsOfAllServices().filter { $0.service.utf8.elementsEqual(service.utf8) }
+    }
+
+    /// Every item in the file, sorted by service and name.
+    public func itemsOfAllServices() async throws -> [Item] {
+        try await access(.read) { try $0?.items() ?? [] }
+            .map { (key: Array($0.service.utf8) + [0] + $0.name.utf8, item: $0) }
+            .sorted { $0.key.lexicographicallyPrecedes($1.key) }.map(\.item)
+    }
+
+    /// Makes several changes, all or none, with no other writer in between.
+    @discardableResult
+    public func update<Value: Sendable>(_ body: @Sendable (borrowing Transaction) throws -> Value) async throws -> Value
+    {
+        try await write { try body(Transaction(table: $0, service: service)) }
+    }
+
+    /// Moves every item to the vault's newest data key, all or none.
+    ///
+    /// - Parameter progress: Gets the number of items done, and the total.
+    public func reencrypt(progress: @escaping @Sendable (Int, Int) -> Void = { _, _ in }) async throws {
+        guard try await file.exists() else { return }
+        try await access(.write(progress)) { _ in }
+    }
+
+    /// Removes the items, of any service, that cannot be decrypted. They would block listing and re-encrypting.
+    ///
+    /// - Returns: How many there were.
+    @discardableResult
+    public func removeDamagedItems() async throws -> Int { try await access(.remove) { try $0?.removeDamaged() ?? 0 } }
+
+    private func write<Value: Sendable>(_ body: @Sendable (ItemTable) throws -> Value) async throws -> Value {
+        try await access(.write { _, _ in }) { table in
+            guard let table else { throw ItemTable.damagedFile }
+            return try body(table)
+        }
+    }
+
+    private func access<Value: Sendable>(
+        _ mode: KeychainFile.Mode, _ body: @Sendable (ItemTable?) throws -> Value
+    ) async throws -> Value {
+        // A write always reads the vault's record, so that nothing is stored under a key that the record lacks.
+        var keyring = if case .write = mode { try await vault.current().keyring } else { vault.session.use()?.keyring }
+        while true {
+            do {
+                return try await file.transaction(mode, keyring: keyring, body)
+            } catch let needed as KeychainFile.KeyNeeded {
+                let newest = try await vault.current().keyring
+                guard newest.holds(needed.generation, of: needed.vaultID) else {
+                    throw HardwareKeyError(
+                        .decryptionFailed,
+                        needed.vaultID == newest.vaultID
+                            ? "The keychain is newer than the vault's record. Restore the newest record."
+                            : "The keychain belongs to another vault, and was left as it is. Restore that vault's record."
+                    )
+                }
+                keyring = newest
+            }
+        }
+    }
+}
+
+extension Keychain {
+    /// The keychain as ``Keychain/update(_:)`` lends it. Reads see the changes made so far.
+    public struct Transaction: ~Copyable {
+        let table: ItemTable
+        let service: String
+
+        /// Stores up to 16 MiB under `name`.
+        public func set(_ value: some Encodable, for name: String) throws {
+            try table.set(try ValueCoding.encode(value), service: service, name: name)
+        }
+
+        /// The value stored under `name`.
+        public func value<Value: Decodable>(_ type: Value.Type, for name: String) throws -> Value? {
+            try table.value(service: service, name: name).map { try ValueCoding.decode(type, from: $0) }
+        }
+
+        /// Removes an item, and returns whether there was one.
+        @discardableResult
+        public func remove(_ name: String) throws -> Bool { try table.remove(service: service, name: name) }
+    }
+}

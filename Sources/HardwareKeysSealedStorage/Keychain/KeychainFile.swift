@@ -1,0 +1,110 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysSQLite
+
+/// The keychain's database, on a thread of its own.
+actor KeychainFile {
+    enum Mode {
+        case read
+        case remove
+        /// Makes the file if need be, and first moves it to the newest data key.
+        case write(@Sendable (_ done: Int, _ total: Int) -> Void)
+    }
+
+    /// The file is under a key that the keyring given lacks.
+    struct KeyNeeded: Error {
+        let vaultID: Data
+        let generation: UInt32
+    }
+
+    private static let applicationID: Int64 = 0x4857_4b43  // "HWKC"
+    private static let version: Int64 = 1
+
+    private nonisolated let executor = QueueExecutor(label: "hwkey.keychain")
+    nonisolated var unownedExecutor: UnownedSerialExecutor { executor.asUnownedSerialExecutor() }
+
+    private let path: String
+    private var database: Database?
+
+    init(path: String) { self.path = path }
+
+    func exists() throws -> Bool { try FileSystem.exists(path) }
+
+    func checkFormat() throws {
+        guard try exists() else { return }
+        let database = try connect()
+        _ = try database.transaction(writing: false) { try hasSchema(database) }
+    }
+
+    /// `body` gets nil when nothing has been stored yet.
+    func transaction<Value: Sendable>(_ mode: Mode, keyring: Keyring?, _ body: @Sendable (ItemTable?) throws -> Value)
+        throws -> Value
+    {
+        try Task.checkCancellation()
+        let progress: ((Int, Int) -> Void)? = if case .write(let progress) = mode { progress } else { nil }
+        guard try database != nil || progress != nil || exists() else { return try body(nil) }
+        do {
+            let database = try connect()
+            let isReading = if case .read = mode { true } else { false }
+            return try database.transaction(writing: !isReading) {
+                let table = try hasSchema(database) ? try openTable(database, keyring) : nil
+                guard let progress, let keyring else { return try body(table) }
+                guard let table else { return try body(try createTable(database, keyring)) }
+                guard table.cipher.generation != keyring.generation else { return try body(table) }
+                let newest = try stamp(database, keyring)
+                try table.move(to: newest, progress: progress)
+                return try body(newest)
+            }
+        } catch  where error.hardwareKeyCode == .storageFailure {
+            database = nil  // The file may have been replaced.
+            throw error
+        }
+    }
+
+    private func connect() throws -> Database {
+        if let database { return database }
+        let opened = try Database(path: path)
+        try opened.execute("PRAGMA page_size = \(ItemTable.pageSize)")  // Only a new file takes it.
+        database = opened
+        return opened
+    }
+
+    private func hasSchema(_ database: Database) throws -> Bool {
+        try database.hasSchema(application: Self.applicationID, version: Self.version, name: "keychain")
+    }
+
+    private func openTable(_ database: Database, _ keyring: Keyring?) throws -> ItemTable {
+        guard let row = try database.rows("SELECT vault, generation, proof FROM keychain").first,
+            let vaultID = row.bytes(0),
+            let generation = row.integer(1).flatMap(UInt32.init(exactly:)), let proof = row.bytes(2)
+        else { throw ItemTable.damagedFile }
+        guard let keyring, keyring.holds(generation, of: vaultID) else {
+            throw KeyNeeded(vaultID: vaultID, generation: generation)
+        }
+        let cipher = ItemCipher(keyring: keyring, generation: generation)
+        // With a wrong generation, every item would merely seem to be missing.
+        guard try cipher.proof() == SecretBuffer(proof) else { throw ItemTable.damagedFile }
+        return ItemTable(database: database, cipher: cipher)
+    }
+
+    private func createTable(_ database: Database, _ keyring: Keyring) throws -> ItemTable {
+        try database.execute(
+            """
+            PRAGMA application_id = \(Self.applicationID); PRAGMA user_version = \(Self.version);
+            CREATE TABLE keychain (vault BLOB NOT NULL, generation INTEGER NOT NULL, proof BLOB NOT NULL);
+            \(ItemTable.schema)
+            """)
+        return try stamp(database, keyring)
+    }
+
+    /// Records that the items are under the newest key.
+    private func stamp(_ database: Database, _ keyring: Keyring) throws -> ItemTable {
+        let cipher = ItemCipher(keyring: keyring, generation: keyring.generation)
+        try database.rows("DELETE FROM keychain")
+        try database.rows(
+            "INSERT INTO keychain VALUES (?, ?, ?)",
+            [.bytes(keyring.vaultID), .integer(Int64(keyring.generation)), .bytes(try cipher.proof().exposed)])
+        return ItemTable(database: database, cipher: cipher)
+    }
+}

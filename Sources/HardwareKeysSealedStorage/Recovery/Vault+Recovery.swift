@@ -1,0 +1,91 @@
+import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysPrimitives
+
+extension Vault {
+    /// Makes the vault's recovery code, replacing any earlier one. Nothing can show it again.
+    ///
+    /// Back up the record afterwards. An older copy of the record still opens with the older code, so if that code
+    /// leaked, rotate as well.
+    public func makeRecoveryCode() async throws -> RecoveryCode { try await makeRecoveryCode { _ in } }
+
+    /// - Parameter deliver: Runs before the old code is replaced, so that failing to show the new one loses nothing.
+    @discardableResult
+    package func makeRecoveryCode(deliver: (RecoveryCode) throws -> Void) async throws -> RecoveryCode {
+        try await unlock()
+        let code = try RecoveryCode()
+        try deliver(code)
+        while true {
+            let old = try await current()
+            var record = old.record
+            try record.setRecovery(try RecoverySlot(old.keyring, code: code), keyring: old.keyring)
+            if try await commit(record, old.keyring, replacing: old.data) { return code }
+        }
+    }
+
+    /// Makes a new hardware key and a new data key. What was sealed before still opens, and the recovery code stays.
+    ///
+    /// A keychain moves to the new data key on its next change, or with ``Keychain/reencrypt(progress:)``.
+    ///
+    /// - Parameters:
+    ///   - accessControl: The new conditions; nil keeps the present ones.
+    ///   - newPIN: The new key's PIN, if it needs one. When nil, the authentication context is asked.
+    public func rotate(accessControl: AccessControl? = nil, newPIN: PIN? = nil) async throws {
+        while true {
+            let old = try await current()
+            let binding = try await HardwareBinding.create(
+                in: store, accessControl: accessControl ?? old.record.accessControl, authentication: authentication,
+                pin: newPIN)
+            let keyring = try old.keyring.addingGeneration()
+            let record = try VaultRecord(
+                keyring, binding: binding, recovery: try old.record.recovery?.renewed(for: keyring))
+            if try await commit(record, keyring, replacing: old.data) { return }
+        }
+    }
+
+    /// Binds a vault to the present hardware with its recovery code, which stays valid. Everything then opens again.
+    ///
+    /// - Parameters:
+    ///   - code: The vault's recovery code.
+    ///   - store: The hardware to bind to.
+    ///   - storage: Where the vault's record is kept.
+    ///   - accessControl: The new conditions. Nil keeps the old ones, with a new PIN and the same registers at their
+    ///     present values. To drop them, pass `.unrestricted`.
+    ///   - authentication: The source of the new PIN, and of approvals.
+    ///   - idleTime: How long after its last use the vault locks itself; nil for never.
+    public static func recover(
+        with code: RecoveryCode, in store: any HardwareKeyStore, storage: some VaultStorage,
+        accessControl: AccessControl? = nil,
+        authentication: AuthenticationContext = .nonInteractive, lockingAfter idleTime: Duration? = nil
+    ) async throws -> Vault {
+        let vault = Vault(store, storage, authentication, idleTime)
+        while try await !vault.rebind(with: code, accessControl) {}
+        return vault
+    }
+
+    /// The same conditions, with the boot state as it is now.
+    package static func rebased(_ old: AccessControl, on store: any HardwareKeyStore) async throws -> AccessControl {
+        var access = old
+        if let state = old.bootState, let store = store as? any BootMeasuringKeyStore {
+            access.bootState = try await store.bootState(of: Set(state.registers.keys))
+        }
+        return access
+    }
+
+    private func rebind(with code: RecoveryCode, _ accessControl: AccessControl?) async throws -> Bool {
+        let data = try await loadRecord()
+        let old = try VaultRecord(parsing: data)
+        guard let slot = old.recovery else {
+            throw HardwareKeyError(
+                .wrongRecoveryCode,
+                "This vault's record has no recovery code. Restore a copy from after the code was made.")
+        }
+        guard let keyring = try slot.open(with: code, vaultID: old.vaultID), try old.isAuthentic(keyring) else {
+            throw VaultRecord.damaged("it was changed")
+        }
+        let access =
+            if let accessControl { accessControl } else { try await Self.rebased(old.accessControl, on: store) }
+        let binding = try await HardwareBinding.create(in: store, accessControl: access, authentication: authentication)
+        return try await commit(try VaultRecord(keyring, binding: binding, recovery: slot), keyring, replacing: data)
+    }
+}

@@ -1,0 +1,101 @@
+public import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+
+extension Vault {
+    /// Puts the next bytes of a stream into the buffer and returns their number, or 0 at the end. It may block.
+    public typealias Reader = @Sendable (UnsafeMutableRawBufferPointer) throws -> Int
+    /// Takes the next bytes of a stream. It may block.
+    public typealias Writer = @Sendable (UnsafeRawBufferPointer) throws -> Void
+
+    /// Encrypts and authenticates a value: `Data` as it is, a `String` as UTF-8, anything else as JSON.
+    ///
+    /// - Parameters:
+    ///   - value: What to seal.
+    ///   - context: Must be given again to unseal, so that data sealed for one purpose cannot stand in for another's.
+    public func seal(_ value: some Encodable, context: String = "") async throws -> Data {
+        let (header, key) = try await sealingKey(context: context)
+        return try ChunkCipher(.sealing, key: key).transform(try ValueCoding.encode(value), after: header.encoded)
+    }
+
+    /// Returns the bytes that were sealed.
+    public func unseal(_ sealed: Data, context: String = "") async throws -> Data {
+        let key = try await unsealingKey(for: try SealedHeader(parsing: sealed), context: context)
+        return try ChunkCipher(.unsealing, key: key).transform(sealed.dropFirst(SealedHeader.byteCount))
+    }
+
+    /// Returns the value that was sealed.
+    public func unseal<Value: Decodable>(_ type: Value.Type, from sealed: Data, context: String = "") async throws
+        -> Value
+    {
+        try ValueCoding.decode(type, from: try await unseal(sealed, context: context))
+    }
+
+    /// Seals a file of any size in constant memory. `destination` appears whole or not at all.
+    public func seal(contentsOf source: URL, to destination: URL, context: String = "") async throws {
+        try await stream(source, destination) { try await seal(from: $0, to: $1, context: context) }
+    }
+
+    /// Unseals a file of any size in constant memory. `destination` appears only if all of it checks out.
+    public func unseal(contentsOf source: URL, to destination: URL, context: String = "") async throws {
+        try await stream(source, destination) { try await unseal(from: $0, to: $1, context: context) }
+    }
+
+    /// Seals a stream of any size in constant memory.
+    public func seal(from read: @escaping Reader, to write: @escaping Writer, context: String = "") async throws {
+        let (header, key) = try await sealingKey(context: context)
+        try await offload { try header.encoded.withUnsafeBytes(write) }
+        try await ChunkPipeline(.sealing, key: key, read: read, write: write).run()
+    }
+
+    /// Unseals a stream of any size in constant memory.
+    ///
+    /// `write` gets only authentic bytes, but a stream that was cut short is noticed at its end. Discard the output if
+    /// this throws.
+    public func unseal(from read: @escaping Reader, to write: @escaping Writer, context: String = "") async throws {
+        let header = try await offload {
+            var bytes = Data(count: SealedHeader.byteCount)
+            bytes.count = try bytes.withUnsafeMutableBytes { try Self.fill($0, from: read) }
+            return try SealedHeader(parsing: bytes)
+        }
+        try await ChunkPipeline(
+            .unsealing, key: try await unsealingKey(for: header, context: context), read: read, write: write
+        ).run()
+    }
+
+    static func fill(_ buffer: UnsafeMutableRawBufferPointer, from read: Reader) throws -> Int {
+        var total = 0
+        while total < buffer.count, case let count = try read(.init(rebasing: buffer[total...])), count != 0 {
+            guard (0...buffer.count - total).contains(count) else {
+                throw HardwareKeyError(
+                    .invalidInput, "The reader returned \(count), which is not a number of bytes that it read.")
+            }
+            total += count
+        }
+        return total
+    }
+
+    /// Always reads the record: what is sealed under a key that is no longer stored could never be opened.
+    private func sealingKey(context: String) async throws -> (SealedHeader, SecretBuffer) {
+        let keyring = try await current().keyring
+        let header = try SealedHeader(for: keyring)
+        return (header, try header.key(from: keyring, context: context))
+    }
+
+    private func unsealingKey(for header: SealedHeader, context: String) async throws -> SecretBuffer {
+        if let keyring = session.use()?.keyring, keyring.holds(header.generation, of: header.vaultID) {
+            return try header.key(from: keyring, context: context)
+        }
+        return try header.key(from: try await current().keyring, context: context)
+    }
+
+    private func stream(
+        _ source: URL, _ destination: URL, _ body: (@escaping Reader, @escaping Writer) async throws -> Void
+    ) async throws {
+        let (input, output) = try await offload {
+            (try File(opening: source.filePath), try Destination(path: destination.filePath, mode: 0o600))
+        }
+        try await body({ try input.read(into: $0) }, { try output.file.write($0) })
+        try await offload { try output.finish() }
+    }
+}

@@ -1,0 +1,167 @@
+import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysPrimitives
+
+/// Data keys that only one piece of hardware, or a recovery code, can unlock.
+///
+/// The first use unlocks the vault with one hardware operation. After that, sealing, unsealing and keychain access
+/// need no hardware until ``lock()`` or the idle time.
+public final class Vault: Sendable {
+    /// What a vault's record says of it. Reading it needs no hardware, and so is not authenticated.
+    public struct Status: Sendable, Equatable {
+        /// Starts at 1, and rises with each rotation.
+        public let generation: Int
+        /// The conditions for unlocking.
+        public let accessControl: AccessControl
+        /// Whether the vault can outlive its hardware.
+        public let hasRecoveryCode: Bool
+    }
+
+    let store: any HardwareKeyStore
+    let storage: any VaultStorage
+    let authentication: AuthenticationContext
+    let session: VaultSession
+
+    init(
+        _ store: any HardwareKeyStore, _ storage: any VaultStorage, _ authentication: AuthenticationContext,
+        _ idleTime: Duration?
+    ) {
+        self.store = store
+        self.storage = storage
+        self.authentication = authentication
+        session = VaultSession(authentication: authentication, idleTime: idleTime?.bounded)
+    }
+
+    /// Opens the vault in `storage`, or creates one if there is none. Racing processes all get the same vault.
+    ///
+    /// A vault that cannot be read is never replaced, and one that lacks some of `accessControl` is refused.
+    ///
+    /// - Parameters:
+    ///   - store: The hardware.
+    ///   - storage: Where the vault's record is kept.
+    ///   - accessControl: The conditions for unlocking a new vault.
+    ///   - authentication: The source of PINs and approvals.
+    ///   - idleTime: How long after its last use the vault locks itself; nil for never.
+    public static func openOrCreate(
+        in store: any HardwareKeyStore, storage: some VaultStorage, accessControl: AccessControl = .unrestricted,
+        authentication: AuthenticationContext = .nonInteractive, lockingAfter idleTime: Duration? = nil
+    ) async throws -> Vault {
+        let vault = Vault(store, storage, authentication, idleTime)
+        if try await vault.create(accessControl) { return vault }
+        guard try await vault.status().accessControl.includes(accessControl) else {
+            throw HardwareKeyError(
+                .alreadyExists, "The vault exists without the access control asked for. Rotate it to change that.")
+        }
+        return vault
+    }
+
+    /// Creates a vault, and refuses if `storage` holds one. The parameters are those of `openOrCreate`.
+    public static func create(
+        in store: any HardwareKeyStore, storage: some VaultStorage, accessControl: AccessControl = .unrestricted,
+        authentication: AuthenticationContext = .nonInteractive, lockingAfter idleTime: Duration? = nil
+    ) async throws -> Vault {
+        let vault = Vault(store, storage, authentication, idleTime)
+        guard try await vault.create(accessControl) else {
+            throw HardwareKeyError(.alreadyExists, "A vault exists already. Rotate it to change its access control.")
+        }
+        return vault
+    }
+
+    /// Opens an existing vault, still locked, and never creates one. The parameters are those of `openOrCreate`.
+    public static func open(
+        in store: any HardwareKeyStore, storage: some VaultStorage,
+        authentication: AuthenticationContext = .nonInteractive,
+        lockingAfter idleTime: Duration? = nil
+    ) async throws -> Vault {
+        let vault = Vault(store, storage, authentication, idleTime)
+        _ = try await vault.status()
+        return vault
+    }
+
+    /// Reads the vault's record.
+    public func status() async throws -> Status {
+        let record = try VaultRecord(parsing: try await loadRecord())
+        return Status(
+            generation: Int(record.generation), accessControl: record.accessControl,
+            hasRecoveryCode: record.recovery != nil)
+    }
+
+    /// Whether the data keys are in memory.
+    public var isUnlocked: Bool { session.isUnlocked }
+
+    /// Meets the access control now, rather than on first use.
+    public func unlock() async throws { _ = try await current() }
+
+    /// Wipes the data keys from memory as soon as running operations end. The next use meets the access control again.
+    public func lock() { session.lock() }
+
+    package func hardwareKey() async throws -> HardwareKey {
+        try hardwareKey(of: try VaultRecord(parsing: try await loadRecord()))
+    }
+
+    func loadRecord() async throws -> Data {
+        guard let data = try await storage.load() else {
+            throw HardwareKeyError(
+                .notFound, "There is no vault here. Check the path, or restore the vault's record from a backup.")
+        }
+        return data
+    }
+
+    /// The vault as it is stored now, unlocked. Another process may have rotated it since it was last used here.
+    func current() async throws -> UnlockedVault {
+        let data = try await loadRecord()
+        if let unlocked = session.use(), unlocked.data == data { return unlocked }
+        return try await session.unlock { previous in
+            let data = try await loadRecord()
+            let record = try VaultRecord(parsing: data)
+            if let keyring = previous?.keyring, try record.isAuthentic(keyring) {
+                return UnlockedVault(data: data, record: record, keyring: keyring)
+            }
+            return UnlockedVault(data: data, record: record, keyring: try await openWithHardware(record))
+        }
+    }
+
+    /// Stores a record. False when another process changed the vault first.
+    func commit(_ record: VaultRecord, _ keyring: Keyring, replacing old: Data?) async throws -> Bool {
+        let (data, epoch) = (try record.encoded(), session.epoch)
+        guard try await storage.store(data, replacing: old) else { return false }
+        session.remember(UnlockedVault(data: data, record: record, keyring: keyring), since: epoch)
+        return true
+    }
+
+    /// False when there is a vault already.
+    private func create(_ accessControl: AccessControl) async throws -> Bool {
+        guard try await storage.load() == nil else { return false }
+        let binding = try await HardwareBinding.create(
+            in: store, accessControl: accessControl, authentication: authentication)
+        let keyring = try Keyring.random()
+        return try await commit(try VaultRecord(keyring, binding: binding, recovery: nil), keyring, replacing: nil)
+    }
+
+    private func hardwareKey(of record: VaultRecord) throws -> HardwareKey {
+        var key = try HardwareKey(dataRepresentation: record.wrappedKey, in: store)
+        key.name = HardwareBinding.keyName
+        return key.authenticated(by: authentication, reason: "unlock the vault")
+    }
+
+    private func openWithHardware(_ record: VaultRecord) async throws -> Keyring {
+        let binding: HardwareBinding
+        do {
+            binding = try await HardwareBinding(unlocking: try hardwareKey(of: record))
+        } catch {
+            throw error.reworded {
+                "The vault cannot be unlocked. \($0) \(Self.outlook(hasRecoveryCode: record.recovery != nil))"
+            }
+        }
+        guard let keyring = try record.box.open(secret: binding.secret, vaultID: record.vaultID),
+            try record.isAuthentic(keyring)
+        else { throw VaultRecord.damaged("it was changed") }
+        return keyring
+    }
+
+    package static func outlook(hasRecoveryCode: Bool) -> String {
+        hasRecoveryCode
+            ? "If that cannot be mended, the vault's recovery code brings everything back (`hwkey vault recover`)."
+            : "The vault has no recovery code, so there is no other way in."
+    }
+}

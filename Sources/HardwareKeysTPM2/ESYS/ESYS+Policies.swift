@@ -1,0 +1,111 @@
+import CHardwareKeysTSS
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+extension ESYS {
+    func restartPolicy(_ session: Handle) throws {
+        try finish(Esys_PolicyRestart(context, session, Self.none, Self.none, Self.none))
+    }
+
+    func policyPCR(_ session: Handle, registers: [Int: Data]) throws {
+        try Arena.with { arena in
+            try finish(
+                Esys_PolicyPCR(
+                    context, session, Self.none, Self.none, Self.none,
+                    try arena.sized(try PCRSelection.digest(of: registers)),
+                    try arena.selection(Set(registers.keys))))
+        }
+    }
+
+    /// Returns the ticket for `policyAuthorize`.
+    func verify(_ signature: P256Signature, overDigest digest: Data, by key: Handle) throws -> Data {
+        try Arena.with { arena in
+            let ticket = arena.result(TPMT_TK_VERIFIED.self)
+            try finish(
+                Esys_VerifySignature(
+                    context, key, Self.none, Self.none, Self.none, try arena.sized(digest),
+                    try arena.signature(signature),
+                    ticket.slot))
+            return try ticket.marshalled(by: Tss2_MU_TPMT_TK_VERIFIED_Marshal)
+        }
+    }
+
+    func policyAuthorize(_ session: Handle, approved policy: Data, authorityName: Data, ticket: Data) throws {
+        try Arena.with { arena in
+            try finish(
+                Esys_PolicyAuthorize(
+                    context, session, Self.none, Self.none, Self.none, try arena.sized(policy),
+                    try arena.sized(KeyPolicy.bootApprovalReference), try arena.sized(authorityName),
+                    try arena.unmarshalled(ticket, by: Tss2_MU_TPMT_TK_VERIFIED_Unmarshal)))
+        }
+    }
+
+    func policySigned(_ session: Handle, by key: Handle, signature: P256Signature, seconds: Int32) throws {
+        try Arena.with { arena in
+            try finish(
+                Esys_PolicySigned(
+                    context, key, session, Self.none, Self.none, Self.none, try arena.sized(try nonce(of: session)),
+                    arena.zeroed(),
+                    try arena.sized(KeyPolicy.useApprovalReference), seconds, try arena.signature(signature), nil, nil))
+        }
+    }
+
+    func policySecret(_ session: Handle, of hierarchy: Handle) throws {
+        try Arena.with { arena in
+            try finish(
+                Esys_PolicySecret(
+                    context, hierarchy, session, Self.password, Self.none, Self.none, arena.zeroed(), arena.zeroed(),
+                    arena.zeroed(), 0, nil, nil))
+        }
+    }
+
+    func policyAuthValue(_ session: Handle) throws {
+        try finish(Esys_PolicyAuthValue(context, session, Self.none, Self.none, Self.none))
+    }
+
+    func policyCommandCode(_ session: Handle, _ command: CommandCode) throws {
+        try finish(Esys_PolicyCommandCode(context, session, Self.none, Self.none, Self.none, command.rawValue))
+    }
+
+    func policyOR(_ session: Handle, branches: [Data]) throws {
+        let list = try branches.reduce(Data(bigEndian: UInt32(branches.count))) { try $0 + $1.sized }
+        try Arena.with { arena in
+            try finish(
+                Esys_PolicyOR(
+                    context, session, Self.none, Self.none, Self.none,
+                    try arena.unmarshalled(list, by: Tss2_MU_TPML_DIGEST_Unmarshal)))
+        }
+    }
+
+    /// Returns at most eight of the registers, and none of a bank that is not active.
+    func readPCRs(_ registers: Set<Int>, session: Handle) throws -> [Int: Data] {
+        try Arena.with { arena in
+            let (selection, digests) = (arena.result(TPML_PCR_SELECTION.self), arena.result(TPML_DIGEST.self))
+            try finish(
+                Esys_PCR_Read(
+                    context, try using(session, .audit), Self.none, Self.none, try arena.selection(registers), nil,
+                    selection.slot,
+                    digests.slot))
+            let banks = try ByteReader.parse(
+                try selection.marshalled(by: Tss2_MU_TPML_PCR_SELECTION_Marshal), PCRSelection.decode)
+            return try ByteReader.parse(try digests.marshalled(by: Tss2_MU_TPML_DIGEST_Marshal).dropFirst(4)) {
+                values in
+                try (banks[TPMAlgorithm.sha256] ?? []).reduce(into: [:]) { $0[$1] = try values.sized() }
+            }
+        }
+    }
+}
+
+extension Arena {
+    fileprivate func selection(_ registers: Set<Int>) throws -> UnsafeMutablePointer<TPML_PCR_SELECTION> {
+        try unmarshalled(PCRSelection.encode(registers), by: Tss2_MU_TPML_PCR_SELECTION_Unmarshal)
+    }
+
+    fileprivate func signature(_ signature: P256Signature) throws -> UnsafeMutablePointer<TPMT_SIGNATURE> {
+        let scheme = Data(bigEndian: TPMAlgorithm.ecdsa) + Data(bigEndian: TPMAlgorithm.sha256)
+        return try unmarshalled(
+            try scheme + signature.r.sized + signature.s.sized, by: Tss2_MU_TPMT_SIGNATURE_Unmarshal)
+    }
+}

@@ -1,0 +1,94 @@
+import FoundationEssentials
+import Glibc
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+/// An answer that asking the TPM again would not change. Any other error is taken for a fault, and retried.
+struct Refusal: Error {
+    let error: HardwareKeyError
+
+    init(_ error: HardwareKeyError) { self.error = error }
+
+    init(_ code: HardwareKeyError.Code, _ message: String, _ status: ResponseCode? = nil) {
+        error = HardwareKeyError(code, message, backendStatus: status?.rawValue)
+    }
+}
+
+extension HardwareKeyError {
+    static func noAnswer(within timeout: Duration) -> Self {
+        Self(
+            .timedOut, "The TPM did not answer within \(timeout.spoken). Check that it is running, or allow more time.")
+    }
+
+    static func connectionLost(_ reason: String) -> Self {
+        Self(
+            .hardwareUnavailable,
+            "The connection to the TPM was lost: \(reason). Check that it is running, and try again.")
+    }
+
+    static func badResponse(_ reason: String) -> Self {
+        Self(.hardwareFailure, "The TPM's answer was discarded, because \(reason). Try again, then run `hwkey doctor`.")
+    }
+
+    static func cannotOpenDevice(_ path: String, _ errorNumber: Int32) -> Self {
+        let status = UInt32(bitPattern: errorNumber)
+        guard errorNumber == EACCES || errorNumber == EPERM else {
+            let problem =
+                errorNumber == ENOENT
+                ? "There is no TPM 2.0 at \(path.escaped). Turn it on in the firmware, or pass the device to this container or VM."
+                : "The TPM at \(path.escaped) could not be opened: \(Failure.describe(errorNumber))."
+            return Self(
+                .hardwareUnavailable,
+                "\(problem) For tests, ask for the emulator: `--tpm emulator`, or `.emulator(at:)` in Swift.",
+                backendStatus: status)
+        }
+        var file = stat()
+        let group =
+            stat(path, &file) == 0 && file.st_gid != 0
+            ? getgrgid(file.st_gid).map { String(cString: $0.pointee.gr_name) } : nil
+        let join = "`sudo usermod -aG \(group?.escaped ?? "tss") $USER`, then log in again."
+        return Self(
+            .hardwarePermissionDenied,
+            "This user may not open \(path.escaped). "
+                + (group == nil ? "Install the package tpm-udev, and run \(join)" : "Join its group: \(join)"),
+            backendStatus: status)
+    }
+
+    /// The last word on a fault that retrying did not cure.
+    init(fault: any Error) {
+        guard let status = fault as? ResponseCode else {
+            if let error = fault as? HardwareKeyError, [.hardware, .storage].contains(error.code.category) {
+                self = error
+            } else {
+                self = .badResponse("it is malformed")
+            }
+            return
+        }
+        if status.matches(ResponseCode.integrity) {
+            self.init(
+                .damaged,
+                "The key belongs to this TPM, but the TPM finds its wrapped part damaged. Restore it from a backup.")
+        } else if status.matches(ResponseCode.objectMemory, ResponseCode.sessionMemory, ResponseCode.sessionHandles) {
+            self.init(
+                .hardwareFailure, "The TPM has no free slot. Stop other programs that use it directly, and try again.")
+        } else if status.matches(ResponseCode.hierarchy) {
+            self.init(
+                .hardwareFailure, "A hierarchy of the TPM is disabled. Enable storage and endorsement in the firmware.")
+        } else if status.matches(ResponseCode.failure) {
+            self.init(.hardwareFailure, "The TPM is in failure mode. Restart it by turning the machine off and on.")
+        } else {
+            self.init(.hardwareFailure, "The TPM failed (\(status.explanation)). Try again, then run `hwkey doctor`.")
+        }
+        backendStatus = status.rawValue
+    }
+}
+
+extension Duration {
+    var spoken: String {
+        let seconds = components.seconds
+        if seconds >= 7200 { return "\((seconds + 3599) / 3600) hours" }
+        if seconds >= 120 { return "\((seconds + 59) / 60) minutes" }
+        return seconds == 1 ? "1 second" : seconds > 0 ? "\(seconds) seconds" : "\(Int(self / .milliseconds(1))) ms"
+    }
+}

@@ -1,0 +1,125 @@
+public import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+import Synchronization
+
+extension TPM2KeyStore: HardwareKeyStore {
+    /// All four conditions.
+    public var supportedConditions: AccessConditions { [.pin, .bootState, .bootAuthority, .approver] }
+
+    /// Returns if the TPM answers a command.
+    public func checkAvailability() async throws { _ = try await tpm.run { try Lockout(reading: $0.bus) } }
+
+    /// Makes a key that is fixed to this TPM. Programs use `HardwareKey` for this.
+    public func createKey(_ request: KeyCreationRequest) async throws -> Data {
+        let access = request.options.accessControl
+        let template = try WrappedKey.template(for: request.options)
+        return try await tpm.run { workspace in
+            if access.bootState != nil || access.bootAuthority != nil {
+                _ = try workspace.readRegisters(access.bootState.map { Set($0.registers.keys) } ?? [0])
+            }
+            return try workspace.create(template, accessControl: access, pin: request.pin).encoded
+        }
+    }
+
+    /// Reads a key's public side, and checks its labels against what the TPM enforces.
+    public func attributes(ofWrappedKey wrappedKey: Data) throws -> KeyAttributes {
+        let key = try WrappedKey(parsing: wrappedKey)
+        guard !key.publicArea.attributes.contains(.restricted) else {
+            throw HardwareKeyError(
+                .usageNotPermitted, "This is an attestation key, which signs only the TPM's own statements.")
+        }
+        return KeyAttributes(
+            publicKey: key.publicKey, options: KeyOptions(usage: key.usage, accessControl: key.accessControl))
+    }
+
+    /// Signs, and checks the signature before returning it. Programs use `HardwareKey` for this.
+    public func sign(_ request: SigningRequest) async throws -> P256Signature {
+        let key = try WrappedKey(parsing: request.wrappedKey)
+        return try await withCredentials(for: key, from: request.authorization) { workspace, credentials in
+            let signature = try workspace.use(key, credentials, isPublic: true) {
+                try workspace.esys.sign(request.digest, with: $0, session: $1)
+            }
+            guard key.publicKey.isValidSignature(signature, forDigest: request.digest) else {
+                throw HardwareKeyError.badResponse("the signature is not valid")
+            }
+            return signature
+        }
+    }
+
+    /// Agrees on a secret, which crosses the bus encrypted. Programs use `HardwareKey` for this.
+    public func agree(_ request: AgreementRequest) async throws -> SecretBytes {
+        let key = try WrappedKey(parsing: request.wrappedKey)
+        return try await withCredentials(for: key, from: request.authorization) { workspace, credentials in
+            SecretBytes(
+                buffer: try workspace.use(key, credentials) {
+                    try workspace.esys.multiply(request.peer, by: $0, session: $1)
+                })
+        }
+    }
+
+    /// Returns up to 1 MiB from the TPM's generator, which crosses the bus encrypted.
+    ///
+    /// A TPM gives 32 to 64 bytes for each command, so this suits seeds rather than bulk data.
+    public func randomBytes(count: Int) async throws -> Data {
+        try Limit.checkRandomCount(count)
+        var bytes = Data()
+        while bytes.count < count {
+            let wanted = min(count - bytes.count, 64)
+            bytes += try await tpm.run { workspace in
+                let more = try workspace.esys.random(count: wanted, session: try workspace.anySession().handle)
+                guard (1...wanted).contains(more.count) else {
+                    throw HardwareKeyError.badResponse("its length is wrong")
+                }
+                return more
+            }
+        }
+        return bytes
+    }
+}
+
+extension TPM2KeyStore: PINChangingKeyStore {
+    /// Wraps the key under a new PIN, once all its conditions are met. Programs use `HardwareKey` for this.
+    public func changePIN(_ request: PINChangeRequest) async throws -> Data {
+        let key = try WrappedKey(parsing: request.wrappedKey)
+        let newAuth = Mutex<SecretBuffer?>(nil)
+        return try await withCredentials(for: key, from: request.authorization) {
+            let auth = try key.publicArea.authValue(for: try await request.newPIN())
+            newAuth.withLock { $0 = auth }
+        } _: { workspace, credentials in
+            guard let auth = newAuth.withLock({ $0 }) else { throw Refusal(.pinRequired, "No new PIN was given.") }
+            var (changed, parent) = (key, ESYS.none)
+            changed.privateArea = try workspace.use(key, credentials, admin: .objectChangeAuth) {
+                parent = try workspace.selectParent(key.parent).handle
+            } _: {
+                try workspace.esys.changeAuth(of: $0, under: parent, to: auth, session: $1)
+            }
+            return try changed.encoded
+        }
+    }
+}
+
+extension TPM2KeyStore: BootMeasuringKeyStore {
+    /// The present values of these PCRs in the SHA-256 bank.
+    public func bootState(of registers: Set<Int>) async throws -> BootState {
+        try BootState.check(registers)
+        return try await tpm.run { try BootState(registers: try $0.readRegisters(registers, authenticated: true)) }
+    }
+}
+
+extension Workspace {
+    /// Always in a session, even without a PIN: a garbled response would be a key that never loads.
+    func create(_ template: PublicArea, accessControl: AccessControl, pin: PIN?) throws -> WrappedKey {
+        let parent = try defaultParent()
+        try freeSlot()
+        let (publicArea, privateArea) = try esys.create(
+            template, auth: try pin.map(template.authValue), under: try selectParent(parent).handle,
+            session: try session(saltedTo: parent).handle)
+        guard publicArea.matches(template: template) else {
+            throw HardwareKeyError.badResponse("the key is not the one asked for")
+        }
+        return try WrappedKey(
+            parent: parent, publicArea: publicArea, privateArea: privateArea, accessControl: accessControl)
+    }
+}

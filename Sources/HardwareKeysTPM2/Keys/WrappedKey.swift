@@ -1,0 +1,106 @@
+package import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+package import HardwareKeysTPM2Wire
+
+/// The key that wraps ours. Its name pins it, so that sessions are never salted to an impostor.
+package struct ParentReference: Hashable, Sendable {
+    /// A persistent handle, or the owner hierarchy for the standard parent.
+    package let handle: UInt32
+    let name: Data
+}
+
+/// What a key's `dataRepresentation` holds.
+package struct WrappedKey: Sendable {
+    private static let format = StoredFormat("HWKT", version: 1, name: "TPM key file")
+
+    package let parent: ParentReference
+    package let publicArea: PublicArea
+    package var privateArea: Data
+    let accessControl: AccessControl
+    /// Made by another tool, which may pair PIN and lockout protection as it likes.
+    let isAdopted: Bool
+    let publicKey: P256PublicKey
+    let policy: KeyPolicy?
+
+    /// Refuses labels that the public area, which the TPM protects, does not bear out.
+    init(
+        parent: ParentReference, publicArea: PublicArea, privateArea: Data, accessControl: AccessControl,
+        isAdopted: Bool = false
+    ) throws {
+        self.parent = parent
+        self.publicArea = publicArea
+        self.privateArea = privateArea
+        self.accessControl = accessControl
+        self.isAdopted = isAdopted
+        publicKey = try P256PublicKey(x963Representation: publicArea.point ?? Data())
+        policy = KeyPolicy(accessControl)
+        let attributes = publicArea.attributes
+        guard attributes.isSuperset(of: .resident), !usage.isEmpty, privateArea.count <= 1024,
+            parent.handle == TPMHandle.owner || TPMHandle.isPersistent(parent.handle),
+            isAdopted || attributes.contains(.noDA) != accessControl.requiresPIN,
+            try policy?.governs(publicArea) ?? (attributes.contains(.userWithAuth) && publicArea.authPolicy.isEmpty)
+        else { throw Failure.malformed("The key's labels do not match its public area.") }
+    }
+
+    package init(parsing data: Data) throws {
+        func damaged(_ reason: String) -> any Error {
+            HardwareKeyError(.damaged, "The key file is damaged: \(reason). Restore it from a backup.")
+        }
+        self = try Self.format.parse(data, damaged: damaged) { reader in
+            try WrappedKey(
+                parent: ParentReference(handle: reader.integer(), name: reader.sized()),
+                publicArea: PublicArea(parsing: reader.sized()), privateArea: reader.sized(),
+                accessControl: AccessControl(from: &reader), isAdopted: reader.flag())
+        }
+    }
+
+    package var encoded: Data {
+        get throws {
+            var body = try Data(bigEndian: parent.handle) + parent.name.sized + publicArea.encoded.sized
+            body += try privateArea.sized + accessControl.encoded
+            body.append(flag: isAdopted)
+            return try Self.format.frame(body)
+        }
+    }
+
+    var usage: KeyUsage {
+        [
+            publicArea.attributes.contains(.sign) ? .signing : [],
+            publicArea.attributes.contains(.decrypt) ? .agreement : [],
+        ]
+    }
+
+    /// Whether a failed authorization counts toward the TPM's lockout.
+    var countsTries: Bool { !publicArea.attributes.contains(.noDA) }
+
+    static func template(for options: KeyOptions) throws -> PublicArea {
+        var template = PublicArea(attributes: .resident)
+        if options.usage.contains(.signing) { template.attributes.insert(.sign) }
+        if options.usage.contains(.agreement) { template.attributes.insert(.decrypt) }
+        // With no PIN there is nothing to guess, so lockout would only get in the way.
+        if !options.accessControl.requiresPIN { template.attributes.insert(.noDA) }
+        let policy = KeyPolicy(options.accessControl)
+        template.authPolicy = try policy?.digest ?? Data()
+        template.attributes.insert(policy == nil ? .userWithAuth : .adminWithPolicy)
+        return template
+    }
+}
+
+extension KeyPolicy {
+    init?(_ access: AccessControl) {
+        self.init(
+            requiresPIN: access.requiresPIN, registers: access.bootState?.registers,
+            bootAuthority: access.bootAuthority?.x963Representation, approver: access.approver?.x963Representation)
+    }
+}
+
+extension PublicArea {
+    /// ESYS hashes long values in some calls and not in others. Short ones stay as they are, as other tools expect.
+    func authValue(for pin: PIN) throws -> SecretBuffer {
+        guard pin.bytes.count > nameHash.byteCount else { return pin.bytes.buffer }
+        var digest = try nameHash.digest(pin.bytes)
+        defer { digest.wipe() }
+        return SecretBuffer(digest)
+    }
+}

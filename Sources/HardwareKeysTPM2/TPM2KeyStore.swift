@@ -1,0 +1,112 @@
+public import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+/// Keys in a TPM 2.0.
+///
+/// One store serves any number of keys and tasks, and any number of processes can share the TPM. While calls keep
+/// coming, the store keeps its keys loaded; it flushes them when idle, on ``close()`` and at exit.
+public final class TPM2KeyStore: Sendable {
+    /// Where the TPM is. There is no fallback from one place to another.
+    public struct Location: Hashable, Sendable {
+        let endpoint: Endpoint
+
+        /// The machine's TPM, through the kernel's resource manager at `/dev/tpmrm0`.
+        public static let device = Location(endpoint: .device(path: Endpoint.defaultDevice))
+
+        /// A private swtpm that starts when needed and keeps its state in `folder`.
+        ///
+        /// It is for tests: whoever can read the folder has the keys.
+        public static func emulator(at folder: URL) -> Location {
+            Location(endpoint: .emulator(folder: folder.filePath))
+        }
+
+        /// A TCTI string of tpm2-tss, such as `swtpm:port=2321` or `tabrmd`.
+        public static func tcti(_ configuration: String) -> Location {
+            Location(endpoint: Endpoint(tcti: configuration))
+        }
+    }
+
+    let endpoint: Endpoint
+    let tpm: TPMActor
+    private let bootApprovals: BootApprovalDirectory?
+    private let approvalGate = Gate()
+
+    /// Connects to a TPM, or throws an error that says why it cannot be reached.
+    ///
+    /// - Parameters:
+    ///   - location: Where the TPM is.
+    ///   - bootApprovals: The approvals for keys that have a boot authority.
+    ///   - timeout: How long to wait for the answer to one command, or for a turn on a shared TPM.
+    public static func open(
+        _ location: Location = .device, bootApprovals: BootApprovalDirectory? = nil, timeout: Duration = .seconds(30)
+    ) async throws -> TPM2KeyStore {
+        let store = TPM2KeyStore(location, bootApprovals: bootApprovals, timeout: timeout)
+        try await store.checkAvailability()
+        return store
+    }
+
+    /// Like ``open(_:bootApprovals:timeout:)``, but does not touch the TPM until an operation needs it.
+    public convenience init(
+        _ location: Location = .device, bootApprovals: BootApprovalDirectory? = nil, timeout: Duration = .seconds(30)
+    ) {
+        self.init(location, bootApprovals: bootApprovals, timeout: timeout, idleTime: .milliseconds(900))
+    }
+
+    package init(_ location: Location, bootApprovals: BootApprovalDirectory?, timeout: Duration, idleTime: Duration) {
+        endpoint = location.endpoint
+        self.bootApprovals = bootApprovals
+        tpm = TPMActor(endpoint: endpoint, timeout: timeout.bounded, idleTime: idleTime)
+    }
+
+    /// Flushes what is loaded and lets go of the TPM now. A later operation connects again.
+    public func close() async { await tpm.release() }
+
+    /// Gathers what the key's conditions need, then runs `operation`. Nobody is asked for a key that cannot work here.
+    func withCredentials<Value: Sendable>(
+        for key: WrappedKey, from authorization: Authorization, afterPIN: () async throws -> Void = {},
+        _ operation: @escaping @Sendable (Workspace, Credentials) throws -> Value
+    ) async throws -> Value {
+        let access = key.accessControl
+        let approvals = try await installedApprovals(for: access)
+        if access.requiresPIN || access.approver != nil { try await checkUsable(key, approvals: approvals) }
+        return try await authorization.withPIN { pin in
+            try await afterPIN()
+            let credentials = Credentials(pin: pin, bootApprovals: approvals)
+            guard access.approver != nil else { return try await tpm.run { try operation($0, credentials) } }
+            return try await withApproval(for: key, from: authorization) { workspace, approval in
+                try operation(workspace, Credentials(pin: pin, bootApprovals: approvals, approval: approval))
+            }
+        }
+    }
+
+    func installedApprovals(for access: AccessControl) async throws -> [BootApproval] {
+        access.bootAuthority == nil ? [] : try await bootApprovals?.approvals() ?? []
+    }
+
+    func checkUsable(_ key: WrappedKey, approvals: [BootApproval]) async throws {
+        try await tpm.run { workspace in
+            _ = try workspace.load(key)
+            try workspace.checkBootState(for: key.accessControl, approvals: approvals)
+        }
+    }
+
+    private func withApproval<Value: Sendable>(
+        for key: WrappedKey, from authorization: Authorization,
+        _ operation: @escaping @Sendable (Workspace, Credentials.Approval) throws -> Value
+    ) async throws -> Value {
+        try await approvalGate.pass {
+            do {
+                let seconds = Int32(clamping: authorization.approvalLifetime.components.seconds)
+                let nonce = try await tpm.beginApproval(for: key)
+                let signature = try await authorization.approval(
+                    of: KeyPolicy.challenge(nonce: nonce, seconds: seconds))
+                return try await tpm.runApproved { try operation($0, .init(signature: signature, seconds: seconds)) }
+            } catch {
+                await tpm.endApproval()
+                throw error
+            }
+        }
+    }
+}

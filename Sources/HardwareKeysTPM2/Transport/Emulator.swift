@@ -1,0 +1,73 @@
+import FoundationEssentials
+import Glibc
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+/// A private swtpm. It ends when its socket closes, so it never outlives this process.
+final class Emulator: Transport {
+    private static let storeVolatileCommand: UInt32 = 10
+
+    private let commands: File
+    private let control: File
+    private let process: ChildProcess
+    private let folder: String
+
+    /// - Parameters:
+    ///   - lock: The child shares it, so that the folder stays locked until the child is gone even if we are killed.
+    ///   - resuming: Whether to continue from `stop(suspending: true)` rather than boot.
+    init(folder: String, lock: File, resuming: Bool) throws {
+        self.folder = folder
+        if !resuming { try FileSystem.remove(folder + "/tpm2-00.volatilestate") }
+        let theirCommands: File
+        let theirControl: File
+        (commands, theirCommands) = try File.socketPair(name: "the emulator")
+        (control, theirControl) = try File.socketPair(name: "the emulator")
+        let log = try File(opening: folder + "/swtpm.log", flags: O_WRONLY | O_CREAT | O_TRUNC)
+        let files = [
+            try File(opening: "/dev/null"), log, log, theirCommands, theirControl, lock, try File(opening: folder),
+        ]
+        // swtpm cannot escape a comma in an option.
+        let state = folder.utf8.contains(UInt8(ascii: ",")) ? "/proc/self/fd/6" : folder
+        do {
+            process = try ChildProcess(
+                [
+                    "swtpm", "socket", "--tpm2", "--fd", "3", "--ctrl", "type=unixio,clientfd=4",
+                    "--tpmstate", "dir=\(state),mode=0600", "--flags", "not-need-init,startup-clear",
+                ], files: files, inOwnGroup: true)
+        } catch {
+            throw HardwareKeyError(
+                .hardwareUnavailable, "The emulator could not be started. Install the package swtpm.")
+        }
+    }
+
+    func exchange(_ command: Data, timeout: Duration) throws -> Data {
+        do {
+            try commands.send(command)
+            return try commands.readResponse(timeout: timeout)
+        } catch  where error.hardwareKeyCode != .timedOut {
+            let log = (try? FileSystem.contents(of: folder + "/swtpm.log", limit: Limit.smallFile))?.pastedText
+            let said = log?.split(separator: "\n").first.map { " It said: \($0.escaped)" } ?? ""
+            throw HardwareKeyError(
+                .hardwareUnavailable,
+                "The emulator stopped. Check that \(folder.quoted) can be written and that no other swtpm uses it.\(said)"
+            )
+        }
+    }
+
+    /// Records an orderly shutdown, after which the TPM works on. Without it, being killed would count as a wrong PIN.
+    func prepareToBeKilled() {
+        _ = try? exchange(
+            TPMMessage.encode(code: CommandCode.shutdown.rawValue, parameters: Data(count: 2)), timeout: .seconds(2))
+    }
+
+    /// - Parameter suspending: Keeps the TPM's memory for the next start, which a session awaiting approval needs.
+    func stop(suspending: Bool) {
+        prepareToBeKilled()
+        if suspending, (try? control.send(Data(bigEndian: Self.storeVolatileCommand))) != nil {
+            _ = try? control.wait(for: POLLIN, until: .now + .seconds(2))
+        }
+        shutdown(commands.descriptor, Int32(SHUT_RDWR))
+        if process.wait(until: .now + .seconds(2)) == nil { process.kill() }
+    }
+}

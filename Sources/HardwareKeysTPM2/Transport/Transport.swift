@@ -1,0 +1,81 @@
+import FoundationEssentials
+import Glibc
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+/// Carries one command to a TPM and its response back.
+protocol Transport: AnyObject {
+    func exchange(_ command: Data, timeout: Duration) throws -> Data
+}
+
+extension File {
+    /// Reads one response, whose header gives its size.
+    func readResponse(timeout: Duration) throws -> Data {
+        let deadline = ContinuousClock.now + timeout
+        var response = Data()
+        var buffer = [UInt8](repeating: 0, count: TPMMessage.largestByteCount)
+        while true {
+            guard try wait(for: POLLIN, until: deadline) else { throw HardwareKeyError.noAnswer(within: timeout) }
+            let count = try buffer.withUnsafeMutableBytes(read)
+            guard count > 0 else { throw HardwareKeyError.connectionLost("it closed the connection") }
+            response += buffer.prefix(count)
+            guard let size = TPMMessage.header(of: response)?.size else { continue }
+            guard size >= response.count, size <= buffer.count else {
+                throw HardwareKeyError.badResponse("its length is wrong")
+            }
+            if response.count == size { return response }
+        }
+    }
+}
+
+/// A kernel device such as `/dev/tpmrm0`.
+final class DeviceTransport: Transport {
+    private let device: File
+
+    init(path: String) throws {
+        // Checked first, because a command written to an ordinary file would destroy it.
+        if let mode = FileSystem.mode(of: path), mode & S_IFMT != S_IFCHR {
+            throw HardwareKeyError(
+                .hardwareUnavailable, "\(path.quoted) is not a device. Name one such as /dev/tpmrm0.")
+        }
+        // Without O_NONBLOCK, a write lasts as long as the TPM likes.
+        let descriptor = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY)
+        guard descriptor >= 0 else { throw HardwareKeyError.cannotOpenDevice(path, errno) }
+        device = File(owning: descriptor, name: path.quoted)
+    }
+
+    func exchange(_ command: Data, timeout: Duration) throws -> Data {
+        try device.write(command)
+        return try device.readResponse(timeout: timeout)
+    }
+}
+
+/// A standalone swtpm. This stands in for tpm2-tss's own swtpm TCTI, which waits for ever on a silent peer.
+final class SocketTransport: Transport {
+    enum Address: Hashable {
+        case network(host: String, port: UInt16)
+        case path(String)
+    }
+
+    private let address: Address
+
+    init(_ address: Address) { self.address = address }
+
+    /// Connects for each command, because swtpm serves one connection at a time.
+    func exchange(_ command: Data, timeout: Duration) throws -> Data {
+        let socket: File
+        do {
+            switch address {
+            case .network(let host, let port): socket = try .connect(toHost: host, port: port, timeout: timeout)
+            case .path(let path): socket = try .connect(toSocketAt: path, timeout: timeout)
+            }
+        } catch let error as HardwareKeyError {
+            throw HardwareKeyError(
+                .hardwareUnavailable, "\(error.message) Check that swtpm is running there.",
+                backendStatus: error.backendStatus)
+        }
+        try socket.send(command)
+        return try socket.readResponse(timeout: timeout)
+    }
+}

@@ -1,0 +1,157 @@
+import Dispatch
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+/// Runs operations one at a time on a thread of its own, retries them after faults, and lets go of an idle TPM.
+actor TPMActor {
+    /// A policy session whose nonce is out with an approver.
+    private enum ParkedSession {
+        /// Behind a resource manager, which flushes it if we die.
+        case loaded(Workspace.Session)
+        /// Elsewhere, so that others can have their turn; the approver may be one of them.
+        case saved(SecretBuffer, salt: Data, protection: File)
+    }
+
+    private static let attempts = 3
+    private static let turnLength = Duration.milliseconds(100)
+    private static let tickLength = DispatchTimeInterval.milliseconds(50)
+
+    nonisolated let executor = QueueExecutor(label: "hwkey.tpm")
+    nonisolated var unownedExecutor: UnownedSerialExecutor { executor.asUnownedSerialExecutor() }
+
+    private let endpoint: Endpoint
+    private let timeout: Duration
+    private let idleTime: Duration
+    private var connection: Connection?
+    private var parked: ParkedSession?
+    private var lastUse = ContinuousClock.now
+    private var lastTimeout: (at: ContinuousClock.Instant, error: HardwareKeyError)?
+    private var isTicking = false
+
+    init(endpoint: Endpoint, timeout: Duration, idleTime: Duration) {
+        self.endpoint = endpoint
+        self.timeout = timeout
+        self.idleTime = idleTime
+    }
+
+    /// Runs `operation`, again from a clean start if it meets a fault. It must be safe to repeat.
+    func run<Value: Sendable>(
+        queuedAt: ContinuousClock.Instant = .now, _ operation: @Sendable (Workspace) throws -> Value
+    ) throws -> Value {
+        try perform(queuedAt: queuedAt, attempts: Self.attempts) { try operation($0.workspace) }
+    }
+
+    /// Starts the session that an approval will be for, and returns its nonce. Only one can be pending.
+    func beginApproval(for key: WrappedKey, queuedAt: ContinuousClock.Instant = .now) throws -> Data {
+        try perform(queuedAt: queuedAt, attempts: Self.attempts) { connection in
+            let workspace = connection.workspace
+            let session = try workspace.startSession(.policy, saltedTo: key.parent)
+            try workspace.prove(session)
+            let nonce = try workspace.esys.nonce(of: session.handle)
+            if let protection = try connection.lock?.protectSavedSessions() {
+                parked = .saved(try workspace.esys.save(session.handle), salt: session.salt, protection: protection)
+            } else {
+                parked = .loaded(session)
+            }
+            return nonce
+        }
+    }
+
+    /// Runs `operation` with the approved session as the workspace's policy session. A fault loses that session.
+    func runApproved<Value: Sendable>(
+        queuedAt: ContinuousClock.Instant = .now, _ operation: @Sendable (Workspace) throws -> Value
+    ) throws -> Value {
+        try perform(queuedAt: queuedAt, attempts: 1) { connection in
+            let workspace = connection.workspace
+            try workspace.flush(&workspace.policySession)
+            switch parked.take() {
+            case .loaded(let session): workspace.policySession = session
+            case .saved(let saved, let salt, _):
+                workspace.policySession = Workspace.Session(
+                    handle: try workspace.esys.restore(saved), salt: salt, isProven: true)
+            case nil: throw HardwareKeyError.connectionLost("it was reset while the approval was pending")
+            }
+            return try operation(workspace)
+        }
+    }
+
+    /// Flushes the pending session, if it is still there.
+    func endApproval() {
+        guard let session = parked.take() else { return }
+        if case .loaded(let session) = session, (try? connection?.workspace.esys.flush(session.handle)) != nil {
+            return
+        }
+        _ = consume session
+        // Closing a connection is what sweeps a saved session.
+        if connection == nil { connection = try? Connection(to: endpoint, timeout: timeout) }
+        disconnect(trustingLedger: true)
+    }
+
+    /// Flushes everything. The next operation connects again.
+    func release() {
+        if case .loaded = parked, (try? connection?.workspace.flushAll()) != nil { return }
+        disconnect(trustingLedger: true)
+    }
+
+    private func perform<Value>(
+        queuedAt: ContinuousClock.Instant, attempts: Int, _ operation: (Connection) throws -> Value
+    ) throws -> Value {
+        // A hundred operations queued on a dead TPM should not each wait out the timeout.
+        if let lastTimeout, queuedAt < lastTimeout.at { throw lastTimeout.error }
+        defer { operationEnded() }
+        var attemptsLeft = attempts
+        while true {
+            try Task.checkCancellation()
+            do {
+                return try operation(try connect())
+            } catch let refusal as Refusal {
+                throw refusal.error
+            } catch is CancellationError {
+                throw CancellationError()
+            } catch {
+                if connection == nil, endpoint == .unnamed { throw error }
+                let failure = HardwareKeyError(fault: error)
+                let isRepeatable = connection?.workspace.mayHaveSpentTry != true && failure.code != .timedOut
+                if failure.code == .timedOut { connection?.workspace.bus.timeout = min(timeout, .milliseconds(500)) }
+                disconnect(trustingLedger: false)
+                if failure.code == .timedOut { lastTimeout = (.now, failure) }
+                attemptsLeft -= 1
+                guard isRepeatable, attemptsLeft > 0 else { throw failure }
+            }
+        }
+    }
+
+    private func connect() throws -> Connection {
+        let current = try connection ?? Connection(to: endpoint, timeout: timeout)
+        if connection == nil { ExitCleanUp.add(self) }
+        connection = current
+        current.workspace.mayHaveSpentTry = false
+        return current
+    }
+
+    private func disconnect(trustingLedger: Bool) {
+        if case .loaded = parked { parked = nil }
+        connection.take()?.close(trustingLedger: trustingLedger)
+        ExitCleanUp.remove(self)
+    }
+
+    private func operationEnded() {
+        lastUse = .now
+        guard let connection else { return }
+        if lastUse - connection.openedAt > Self.turnLength, connection.lock?.hasWaiters == true { return release() }
+        if !isTicking { scheduleTick() }
+    }
+
+    private func scheduleTick() {
+        isTicking = true
+        executor.queue.asyncAfter(deadline: .now() + Self.tickLength) { self.assumeIsolated { $0.tick() } }
+    }
+
+    private func tick() {
+        isTicking = false
+        if .now - lastUse > idleTime || connection?.lock?.hasWaiters == true { release() }
+        if connection != nil { scheduleTick() }
+    }
+}

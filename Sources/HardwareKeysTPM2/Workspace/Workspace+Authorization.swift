@@ -1,0 +1,129 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+/// All that was gathered from outside for one use of a key.
+struct Credentials: Sendable {
+    struct Approval: Sendable {
+        let signature: P256Signature
+        let seconds: Int32
+    }
+
+    var pin: PIN?
+    var bootApprovals: [BootApproval] = []
+    var approval: Approval?
+}
+
+extension Workspace {
+    private static let policyRounds = 20
+    /// REFERENCE_H0 to REFERENCE_S6: an object or session is not loaded.
+    private static let referenceCodes: ClosedRange<UInt32> = 0x910...0x91e
+
+    /// Runs one command with the key loaded and its conditions met.
+    ///
+    /// A key with an approver uses `policySession`, which must be the session that the approval is for.
+    ///
+    /// - Parameters:
+    ///   - admin: The command, if it needs the ADMIN role.
+    ///   - isPublic: Whether nothing in the command is secret, so that a key without conditions needs no session.
+    ///   - prepare: Runs after the policy, which may need the free slot.
+    func use<Value>(
+        _ key: WrappedKey, _ credentials: Credentials, admin: CommandCode? = nil, isPublic: Bool = false,
+        prepare: () throws -> Void = {}, _ command: (_ key: ESYS.Handle, _ session: ESYS.Handle) throws -> Value
+    ) throws -> Value {
+        let handle = try load(key)
+        let isGuarded = key.countsTries || credentials.pin != nil
+        func run(_ session: Session?) throws -> Value {
+            try prepare()
+            let sessionHandle = session?.handle ?? ESYS.password
+            guard isGuarded else { return try command(handle, sessionHandle) }
+            return try presenting(credentials.pin, to: key, handle) { try command(handle, sessionHandle) }
+        }
+
+        guard let policy = key.policy else {
+            if isPublic, !isGuarded { return try run(nil) }
+            let session = try session(saltedTo: key.parent)
+            if isGuarded { try prove(session) }
+            return try run(session)
+        }
+        let session = try policySession(saltedTo: key.parent)
+        if isGuarded { try prove(session) }
+        for _ in 1...Self.policyRounds {
+            do {
+                try satisfy(policy, of: key, in: session.handle, credentials, admin: admin)
+                return try run(session)
+            } catch let status as ResponseCode where status.matches(ResponseCode.pcrChanged) {
+                // Some register was extended meanwhile. The nonce stays, so an approval still holds.
+                try esys.restartPolicy(session.handle)
+            } catch let status as ResponseCode where status.matches(ResponseCode.expired) {
+                try flush(&policySession)
+                throw Refusal(.notApproved, "The approval had expired when it reached the TPM. Try again.", status)
+            } catch let refusal as Refusal {
+                try flush(&policySession)
+                throw refusal
+            }
+        }
+        throw HardwareKeyError(
+            .hardwareFailure, "The TPM's registers keep changing. Try again when the machine is calmer.")
+    }
+
+    func policySession(saltedTo parent: ParentReference) throws -> Session {
+        if let policySession, policySession.salt == parent.name { return policySession }
+        try flush(&policySession)
+        let session = try startSession(.policy, saltedTo: parent)
+        policySession = session
+        return session
+    }
+
+    /// Follows the order of `KeyPolicy`.
+    private func satisfy(
+        _ policy: KeyPolicy, of key: WrappedKey, in session: ESYS.Handle, _ credentials: Credentials,
+        admin: CommandCode?
+    ) throws {
+        let access = key.accessControl
+        if let authority = access.bootAuthority {
+            try assertApprovedBoot(by: authority, credentials.bootApprovals, in: session)
+        }
+        if let state = access.bootState { try assertBootState(state, in: session) }
+        if let approver = access.approver, let approval = credentials.approval {
+            try withVerificationKey(approver) {
+                try esys.policySigned(session, by: $0, signature: approval.signature, seconds: approval.seconds)
+            }
+        }
+        if access.requiresPIN { try esys.policyAuthValue(session) }
+        if let admin { try esys.policyCommandCode(session, admin) }
+        try esys.policyOR(session, branches: try policy.branches)
+    }
+
+    func withVerificationKey<Value>(_ key: P256PublicKey, _ body: (ESYS.Handle) throws -> Value) throws -> Value {
+        try withTemporary({ try esys.loadExternal(.verificationKey(point: key.x963Representation)) }, body)
+    }
+
+    private func presenting<Value>(
+        _ pin: PIN?, to key: WrappedKey, _ handle: ESYS.Handle, _ command: () throws -> Value
+    ) throws -> Value {
+        let auth = try pin.map(key.publicArea.authValue)
+        mayHaveSpentTry = true
+        let outcome = Result { try esys.withAuth(auth, for: handle, command) }
+        guard case .failure(let error) = outcome else {
+            (bus.transport as? Emulator)?.prepareToBeKilled()
+            mayHaveSpentTry = false
+            return try outcome.get()
+        }
+        guard let status = error as? ResponseCode, let code = status.tpmCode else { throw error }
+        (bus.transport as? Emulator)?.prepareToBeKilled()
+        switch code {
+        case ResponseCode.authFail, ResponseCode.badAuth:
+            throw Refusal(
+                Lockout.wrongPIN(
+                    status, state: key.countsTries ? try? Lockout(reading: bus) : nil, wasGiven: pin != nil))
+        case ResponseCode.lockout: throw Refusal(Lockout.lockedOut(status, state: try? Lockout(reading: bus)))
+        case ResponseCode.objectMemory, ResponseCode.sessionMemory, ResponseCode.handle, ResponseCode.pcrChanged,
+            Self.referenceCodes:
+            mayHaveSpentTry = false  // The TPM gives these before it looks at the PIN, or after it has accepted it.
+        default: break
+        }
+        throw error
+    }
+}

@@ -1,0 +1,76 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+extension Workspace {
+    /// - Parameter authenticated: For values that a key will be bound to, where one garbled bit would lose the key.
+    func readRegisters(_ registers: Set<Int>, authenticated: Bool = false) throws -> [Int: Data] {
+        let session = authenticated ? try anySession().handle : ESYS.none
+        var values: [Int: Data] = [:]
+        while case let missing = registers.subtracting(values.keys), let first = missing.min() {
+            let more = try esys.readPCRs(missing, session: session).filter { missing.contains($0.key) }
+            // PolicyPCR would silently bind nothing.
+            guard !more.isEmpty else {
+                throw Refusal(
+                    .unsupported,
+                    "PCR \(first) is not active in the TPM's SHA-256 bank. Turn that bank on in the firmware, or with "
+                        + "`tpm2_pcrallocate sha256:all`, and reboot.")
+            }
+            values.merge(more) { old, _ in old }
+        }
+        return values
+    }
+
+    /// Refuses a key that cannot work in the present boot state, before anyone is asked for anything.
+    func checkBootState(for access: AccessControl, approvals: [BootApproval]) throws {
+        if let authority = access.bootAuthority { _ = try approval(by: authority, among: approvals) }
+        if let state = access.bootState { try check(state) }
+    }
+
+    func assertBootState(_ state: BootState, in session: ESYS.Handle) throws {
+        do {
+            try esys.policyPCR(session, registers: state.registers)
+        } catch let status as ResponseCode where status.matches(ResponseCode.value) {
+            try check(state, status)
+            throw status
+        }
+    }
+
+    func assertApprovedBoot(by authority: P256PublicKey, _ approvals: [BootApproval], in session: ESYS.Handle) throws {
+        let approval = try approval(by: authority, among: approvals)
+        let ticket =
+            try tickets[approval]
+            ?? withVerificationKey(authority) {
+                let digest = try Hash.sha256.digest(try BootApproval.message(for: approval.state))
+                return try esys.verify(approval.signature, overDigest: digest, by: $0)
+            }
+        tickets[approval] = ticket
+        try assertBootState(approval.state, in: session)
+        try esys.policyAuthorize(
+            session, approved: try KeyPolicy.approvedPolicy(registers: approval.state.registers),
+            authorityName: try PublicArea.verificationKey(point: authority.x963Representation).name, ticket: ticket)
+    }
+
+    private func check(_ state: BootState, _ status: ResponseCode? = nil) throws {
+        let changed = state.differences(from: try readRegisters(Set(state.registers.keys)))
+        guard !changed.isEmpty else { return }
+        throw Refusal(
+            .bootStateMismatch,
+            "The boot state is not the one that the key is bound to. Changed: \(PCR.describe(changed)). Undo the change "
+                + "and reboot to use the key again.", status)
+    }
+
+    private func approval(by authority: P256PublicKey, among all: [BootApproval]) throws -> BootApproval {
+        let approvals = all.filter { $0.authority == authority }
+        let present = try readRegisters(Set(approvals.flatMap(\.state.registers.keys)))
+        let nearest = approvals.map { ($0, $0.state.differences(from: present)) }.min { $0.1.count < $1.1.count }
+        if let (approval, changed) = nearest, changed.isEmpty { return approval }
+        let problem =
+            nearest.map { "The key's boot authority has not approved this boot state. Changed: \(PCR.describe($0.1))." }
+            ?? "No approval by the key's boot authority is installed."
+        throw Refusal(
+            .bootStateMismatch, "\(problem) Approve the state with `hwkey boot approve`, then run `hwkey boot install`."
+        )
+    }
+}

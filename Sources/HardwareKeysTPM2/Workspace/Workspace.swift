@@ -1,0 +1,125 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+/// The ledger of what one connection has loaded, kept between operations because commands are what cost time.
+///
+/// A TPM need only have three object slots and three session slots. The objects here are the parent and two keys; the
+/// sessions are one HMAC session, one policy session and one that awaits an approval.
+final class Workspace {
+    final class Session {
+        let handle: ESYS.Handle
+        /// The name of the key that it is salted to.
+        let salt: Data
+        /// Whether the TPM has shown that it derived the same session key.
+        var isProven: Bool
+
+        init(handle: ESYS.Handle, salt: Data, isProven: Bool = false) {
+            self.handle = handle
+            self.salt = salt
+            self.isProven = isProven
+        }
+    }
+
+    private struct LoadedKey {
+        let privateArea: Data
+        let publicArea: PublicArea
+        let handle: ESYS.Handle
+    }
+
+    let bus: Bus
+    let esys: ESYS
+    var parent: ESYS.Object?
+    /// Whether `parent` is the one that new keys go under.
+    var parentIsDefault = false
+    var policySession: Session?
+    /// VerifySignature's tickets for boot approvals.
+    var tickets: [BootApproval: Data] = [:]
+    /// Set while a try may have been spent without our knowing, so that nothing is sent again.
+    var mayHaveSpentTry = false
+    private var hmacSession: Session?
+    /// The most recently used is last.
+    private var keys: [LoadedKey] = []
+
+    init(bus: Bus) throws {
+        self.bus = bus
+        esys = try ESYS(bus: bus)
+    }
+
+    func load(_ key: WrappedKey) throws -> ESYS.Handle {
+        if let index = keys.firstIndex(where: { $0.privateArea == key.privateArea && $0.publicArea == key.publicArea })
+        {
+            keys.swapAt(index, keys.count - 1)
+            return keys[keys.count - 1].handle
+        }
+        let parent = try selectParent(key.parent)
+        try freeSlot()
+        let handle = try esys.load(key.publicArea, privateArea: key.privateArea, under: parent.handle)
+        // Nothing authenticates a handle, and a garbled one could send this key's PIN to its neighbour.
+        guard try !(keys.map(\.handle) + [parent.handle]).map(esys.tpmHandle).contains(try esys.tpmHandle(of: handle))
+        else {
+            throw HardwareKeyError.badResponse("it names a slot that is taken")
+        }
+        keys.append(LoadedKey(privateArea: key.privateArea, publicArea: key.publicArea, handle: handle))
+        return handle
+    }
+
+    /// Leaves only the parent and the key used last.
+    func freeSlot() throws {
+        while keys.count > 1 { try esys.flush(keys.removeFirst().handle) }
+    }
+
+    /// Runs `body` with a transient object that is not kept.
+    func withTemporary<Value>(_ make: () throws -> ESYS.Handle, _ body: (ESYS.Handle) throws -> Value) throws -> Value {
+        try freeSlot()
+        let handle = try make()
+        return try cleaningUp(with: { try esys.flush(handle) }) { try body(handle) }
+    }
+
+    /// Runs `cleanUp` after success, a refusal or a TPM's error code. After other faults all is swept anyway.
+    func cleaningUp<Value>(with cleanUp: () throws -> Void, _ body: () throws -> Value) throws -> Value {
+        let outcome = Result(catching: body)
+        if case .failure(let error) = outcome, !(error is Refusal), (error as? ResponseCode)?.tpmCode == nil {
+            throw error
+        }
+        try cleanUp()
+        return try outcome.get()
+    }
+
+    func session(saltedTo parent: ParentReference) throws -> Session {
+        if let hmacSession, hmacSession.salt == parent.name { return hmacSession }
+        try flush(&hmacSession)
+        let session = try startSession(.hmac, saltedTo: parent)
+        hmacSession = session
+        return session
+    }
+
+    /// For commands that involve no key, and so no pinned parent.
+    func anySession() throws -> Session {
+        try hmacSession ?? session(saltedTo: try saltingKey())
+    }
+
+    func startSession(_ type: ESYS.SessionType, saltedTo parent: ParentReference) throws -> Session {
+        Session(handle: try esys.startSession(type, saltedTo: try selectParent(parent).handle), salt: parent.name)
+    }
+
+    /// A session whose key went wrong on the way looks like a wrong PIN and costs a try. This finds out for free.
+    func prove(_ session: Session) throws {
+        guard !session.isProven else { return }
+        _ = try esys.random(count: 1, session: session.handle)
+        session.isProven = true
+    }
+
+    func flush(_ session: inout Session?) throws {
+        if let handle = session.take()?.handle { try esys.flush(handle) }
+    }
+
+    func flushAll() throws {
+        try flush(&policySession)
+        try flush(&hmacSession)
+        while let key = keys.popLast() { try esys.flush(key.handle) }
+        try dropParent()
+        tickets = [:]
+    }
+}

@@ -1,0 +1,84 @@
+import FoundationEssentials
+package import HardwareKeysPrimitives
+
+// Values from the TPM 2.0 Library, Part 2.
+
+/// TPM_ALG_ID.
+package enum TPMAlgorithm {
+    package static let rsa: UInt16 = 0x01
+    package static let sha1: UInt16 = 0x04
+    package static let aes: UInt16 = 0x06
+    package static let keyedHash: UInt16 = 0x08
+    package static let sha256: UInt16 = 0x0b
+    package static let sha384: UInt16 = 0x0c
+    package static let sha512: UInt16 = 0x0d
+    package static let null: UInt16 = 0x10
+    package static let rsaes: UInt16 = 0x15
+    package static let ecdsa: UInt16 = 0x18
+    package static let ecdh: UInt16 = 0x19
+    package static let ecdaa: UInt16 = 0x1a
+    package static let ecc: UInt16 = 0x23
+    package static let symCipher: UInt16 = 0x25
+    package static let cfb: UInt16 = 0x43
+
+    package static let hashes: [UInt16: Hash] = [sha1: .sha1, sha256: .sha256, sha384: .sha384, sha512: .sha512]
+}
+
+/// TPM_ECC_CURVE.
+package enum TPMCurve {
+    package static let nistP256: UInt16 = 3
+    package static let nistP384: UInt16 = 4
+}
+
+/// TPM_CC.
+package enum CommandCode: UInt32, Sendable {
+    case startup = 0x144
+    case shutdown = 0x145
+    case certify = 0x148
+    case objectChangeAuth = 0x150
+    case policySecret = 0x151
+    case policySigned = 0x160
+    case flushContext = 0x165
+    case policyAuthorize = 0x16a
+    case policyAuthValue = 0x16b
+    case policyCommandCode = 0x16c
+    case policyOR = 0x171
+    case getCapability = 0x17a
+    case policyPCR = 0x17f
+
+    var encoded: Data { Data(bigEndian: rawValue) }
+}
+
+/// TPM_HANDLE.
+package enum TPMHandle {
+    package static let owner: UInt32 = 0x4000_0001
+    package static let endorsement: UInt32 = 0x4000_000b
+    package static let firstLoadedSession: UInt32 = 0x0200_0000
+    package static let firstSavedSession: UInt32 = 0x0300_0000
+    package static let firstTransient: UInt32 = 0x8000_0000
+    /// The persistent handles that the TCG's registry gives to storage keys.
+    package static let storageKeys: ClosedRange<UInt32> = 0x8100_0000...0x8100_ffff
+    package static let storageRootKey: UInt32 = 0x8100_0001
+
+    package static func isPersistent(_ handle: UInt32) -> Bool { handle >> 24 == 0x81 }
+}
+
+/// TPMA_OBJECT.
+package struct ObjectAttributes: OptionSet, Hashable, Sendable {
+    package let rawValue: UInt32
+
+    package init(rawValue: UInt32) { self.rawValue = rawValue }
+
+    package static let fixedTPM = Self(rawValue: 1 << 1)
+    package static let fixedParent = Self(rawValue: 1 << 4)
+    package static let sensitiveDataOrigin = Self(rawValue: 1 << 5)
+    package static let userWithAuth = Self(rawValue: 1 << 6)
+    package static let adminWithPolicy = Self(rawValue: 1 << 7)
+    package static let noDA = Self(rawValue: 1 << 10)
+    package static let restricted = Self(rawValue: 1 << 16)
+    package static let decrypt = Self(rawValue: 1 << 17)
+    package static let sign = Self(rawValue: 1 << 18)
+
+    /// Made inside this TPM, and unable to leave it.
+    package static let resident: Self = [.fixedTPM, .fixedParent, .sensitiveDataOrigin]
+}

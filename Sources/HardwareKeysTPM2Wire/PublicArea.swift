@@ -1,0 +1,125 @@
+package import FoundationEssentials
+package import HardwareKeysPrimitives
+
+/// TPMT_PUBLIC of an RSA or ECC key.
+package struct PublicArea: Hashable, Sendable {
+    package enum Key: Hashable, Sendable {
+        /// An exponent of zero stands for 65537.
+        case rsa(bits: UInt16, exponent: UInt32, modulus: Data)
+        case ecc(curve: UInt16, x: Data, y: Data)
+    }
+
+    package struct Scheme: Hashable, Sendable {
+        package var algorithm: UInt16
+        package var hash: UInt16
+
+        package static let ecdsaSHA256 = Scheme(algorithm: TPMAlgorithm.ecdsa, hash: TPMAlgorithm.sha256)
+    }
+
+    package var nameAlgorithm = TPMAlgorithm.sha256
+    package var attributes: ObjectAttributes
+    package var authPolicy = Data()
+    /// The size of the AES-CFB key with which a storage key protects its children.
+    package var aesKeyBits: UInt16?
+    package var scheme: Scheme?
+    package var key: Key
+
+    package init(attributes: ObjectAttributes, key: Key = .ecc(curve: TPMCurve.nistP256, x: Data(), y: Data())) {
+        self.attributes = attributes
+        self.key = key
+    }
+
+    /// Accepts only what `encoded` reproduces byte for byte, so `name` is the TPM's name for it.
+    package init(parsing data: Data) throws {
+        var reader = ByteReader(data)
+        let type = try reader.integer(UInt16.self)
+        guard type == TPMAlgorithm.rsa || type == TPMAlgorithm.ecc else {
+            throw Failure.malformed("The TPM object is neither an RSA nor an ECC key.")
+        }
+        nameAlgorithm = try reader.integer()
+        attributes = ObjectAttributes(rawValue: try reader.integer())
+        authPolicy = try reader.sized()
+        if try reader.integer() != TPMAlgorithm.null {
+            aesKeyBits = try reader.integer(UInt16.self)
+            _ = try reader.integer(UInt16.self)
+        }
+        if case let algorithm = try reader.integer(UInt16.self), algorithm != TPMAlgorithm.null {
+            scheme = Scheme(algorithm: algorithm, hash: try reader.integer())
+        }
+        if type == TPMAlgorithm.rsa {
+            key = .rsa(bits: try reader.integer(), exponent: try reader.integer(), modulus: try reader.sized())
+        } else {
+            let curve = try reader.integer(UInt16.self)
+            _ = try reader.integer(UInt16.self)
+            key = .ecc(curve: curve, x: try reader.sized(), y: try reader.sized())
+        }
+        guard try encoded == data, TPMAlgorithm.hashes[nameAlgorithm] != nil else {
+            throw Failure.malformed("The TPM key's public area is malformed or uses an unknown algorithm.")
+        }
+    }
+
+    package var encoded: Data {
+        get throws {
+            func words(_ values: UInt16...) -> Data { values.reduce(into: Data()) { $0.append(bigEndian: $1) } }
+            var common = words(nameAlgorithm) + Data(bigEndian: attributes.rawValue) + (try authPolicy.sized)
+            common += aesKeyBits.map { words(TPMAlgorithm.aes, $0, TPMAlgorithm.cfb) } ?? words(TPMAlgorithm.null)
+            common += scheme.map { words($0.algorithm, $0.hash) } ?? words(TPMAlgorithm.null)
+            switch key {
+            case .rsa(let bits, let exponent, let modulus):
+                return words(TPMAlgorithm.rsa) + common + words(bits) + Data(bigEndian: exponent) + (try modulus.sized)
+            case .ecc(let curve, let x, let y):
+                return words(TPMAlgorithm.ecc) + common + words(curve, TPMAlgorithm.null) + (try x.sized + y.sized)
+            }
+        }
+    }
+
+    package var nameHash: Hash { TPMAlgorithm.hashes[nameAlgorithm] ?? .sha256 }
+
+    package var name: Data {
+        get throws { Data(bigEndian: nameAlgorithm) + (try nameHash.digest(try encoded)) }
+    }
+
+    package var curve: Curve? {
+        guard case .ecc(let curve, _, _) = key else { return nil }
+        return [TPMCurve.nistP256: .p256, TPMCurve.nistP384: .p384][curve]
+    }
+
+    /// The uncompressed point of a P-256 or P-384 key. TPMs may leave out leading zeros.
+    package var point: Data? {
+        guard case .ecc(_, let x, let y) = key, let width = curve?.byteCount else { return nil }
+        return try? [4] + x.leftPadded(to: width) + y.leftPadded(to: width)
+    }
+
+    package var openSSLKey: AsymmetricKey {
+        get throws {
+            if case .rsa(let bits, let exponent, let modulus) = key, modulus.count * 8 == bits,
+                (2048...4096).contains(bits)
+            {
+                return try AsymmetricKey(rsaModulus: modulus, exponent: exponent == 0 ? 65537 : exponent)
+            }
+            guard let curve, let point else {
+                throw Failure.malformed("The TPM key is not RSA with 2048 to 4096 bits, P-256 or P-384.")
+            }
+            return try AsymmetricKey(curve: curve, point: point)
+        }
+    }
+
+    /// Whether this is a key that a TPM could have made from `template`.
+    package func matches(template: PublicArea) -> Bool {
+        var blank = self
+        blank.key = template.key
+        return blank == template && curve == template.curve
+    }
+}
+
+extension ByteReader {
+    /// A TPM2B.
+    package mutating func sized() throws -> Data { try bytes(prefixedBy: UInt16.self) }
+}
+
+extension Data {
+    /// These bytes as a TPM2B.
+    package var sized: Data {
+        get throws { try prefixed(by: UInt16.self) }
+    }
+}

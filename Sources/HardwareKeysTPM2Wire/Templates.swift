@@ -1,0 +1,25 @@
+package import FoundationEssentials
+import HardwareKeysPrimitives
+
+extension PublicArea {
+    /// The parent that systemd and tpm2-openssl use too. Any other attribute or `unique` field gives another key.
+    package static var standardParent: PublicArea {
+        var template = PublicArea(attributes: [.resident, .userWithAuth, .noDA, .restricted, .decrypt])
+        template.aesKeyBits = 128
+        return template
+    }
+
+    /// Restricted, so that it signs only what the TPM itself states.
+    package static var attestationKey: PublicArea {
+        var template = PublicArea(attributes: [.resident, .userWithAuth, .noDA, .restricted, .sign])
+        template.scheme = .ecdsaSHA256
+        return template
+    }
+
+    /// Someone else's P-256 key, for checking signatures. Its name goes into policies, so it must never change.
+    package static func verificationKey(point: Data) -> PublicArea {
+        PublicArea(
+            attributes: [.userWithAuth, .sign],
+            key: .ecc(curve: TPMCurve.nistP256, x: Data(point.dropFirst().prefix(32)), y: Data(point.dropFirst(33))))
+    }
+}

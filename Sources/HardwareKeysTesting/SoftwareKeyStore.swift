@@ -1,0 +1,127 @@
+public import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysPrimitives
+import Synchronization
+
+/// A store for unit tests that needs no hardware and protects nothing: its keys are in this process's memory.
+///
+/// It behaves as a TPM does, with PINs, lockout after three wrong ones, approvers and a boot state that you can change.
+/// It has no boot authorities.
+public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore {
+    private struct State {
+        var failedTries = 0
+        var registers: [Int: Data] = [:]
+        var operationCount = 0
+    }
+
+    private static let maximumTries = 3
+
+    /// The conditions given at creation.
+    public let supportedConditions: AccessConditions
+    private let seed: String
+    private let state = Mutex(State())
+
+    /// Creates a store.
+    ///
+    /// - Parameters:
+    ///   - seed: Stores with equal seeds stand for the same hardware. By default each store is another.
+    ///   - conditions: Leave some out to see how your code copes with lesser hardware.
+    public init(
+        seed: String = UUID().uuidString, supporting conditions: AccessConditions = [.pin, .bootState, .approver]
+    ) {
+        self.seed = seed
+        supportedConditions = conditions.subtracting(.bootAuthority)
+    }
+
+    /// How many times a key has been used.
+    public var operationCount: Int { state.withLock(\.operationCount) }
+
+    /// Changes the boot state, as a TPM's PCR_Extend does.
+    public func measure(_ event: Data, into register: Int) throws {
+        try BootState.check([register])
+        let digest = try Hash.sha256.digest(event)
+        try state.withLock {
+            $0.registers[register] = try Hash.sha256.digest(($0.registers[register] ?? Data(count: 32)) + digest)
+        }
+    }
+
+    /// The present values of `registers`, which start as zeros.
+    public func bootState(of registers: Set<Int>) throws -> BootState {
+        try BootState(
+            registers: state.withLock { state in
+                registers.reduce(into: [:]) { $0[$1] = state.registers[$1] ?? Data(count: 32) }
+            })
+    }
+
+    /// Always returns.
+    public func checkAvailability() {}
+
+    /// Makes a key in memory.
+    public func createKey(_ request: KeyCreationRequest) throws -> Data {
+        try wrap(try SoftwareKey(), request.options, pin: request.pin)
+    }
+
+    /// Reads a key's public side.
+    public func attributes(ofWrappedKey wrappedKey: Data) throws -> KeyAttributes {
+        try WrappedSoftwareKey(parsing: wrappedKey).attributes
+    }
+
+    /// Signs, once the key's conditions are met.
+    public func sign(_ request: SigningRequest) async throws -> P256Signature {
+        try await unwrap(request.wrappedKey, request.authorization).signature(forDigest: request.digest)
+    }
+
+    /// Agrees on a secret, once the key's conditions are met.
+    public func agree(_ request: AgreementRequest) async throws -> SecretBytes {
+        SecretBytes(
+            buffer: try await unwrap(request.wrappedKey, request.authorization).sharedSecret(with: request.peer))
+    }
+
+    /// Wraps the key under a new PIN, once its conditions are met.
+    public func changePIN(_ request: PINChangeRequest) async throws -> Data {
+        let key = try await unwrap(request.wrappedKey, request.authorization)
+        return try wrap(key, try attributes(ofWrappedKey: request.wrappedKey).options, pin: try await request.newPIN())
+    }
+
+    /// Returns bytes from OpenSSL's generator.
+    public func randomBytes(count: Int) throws -> Data {
+        try Limit.checkRandomCount(count)
+        return try OpenSSL.randomData(count: count)
+    }
+
+    package func wrap(_ key: SoftwareKey, _ options: KeyOptions = KeyOptions(), pin: PIN? = nil) throws -> Data {
+        try WrappedSoftwareKey(key, options: options, seed: seed, pin: pin).encoded()
+    }
+
+    private func unwrap(_ data: Data, _ authorization: Authorization) async throws -> SoftwareKey {
+        let wrapped = try WrappedSoftwareKey(parsing: data)
+        let access = wrapped.attributes.options.accessControl
+        guard try wrapped.wasMade(with: seed) else {
+            throw HardwareKeyError(.foreignKey, "The key was made by a software store with another seed.")
+        }
+        if let bound = access.bootState,
+            case let changed = bound.differences(from: try bootState(of: Set(bound.registers.keys)).registers),
+            !changed.isEmpty
+        {
+            throw HardwareKeyError(
+                .bootStateMismatch, "The registers \(changed) have changed since the key was bound to them.")
+        }
+        return try await authorization.withPIN { pin in
+            if access.approver != nil { _ = try await authorization.approval(of: try OpenSSL.randomData(count: 32)) }
+            return try state.withLock { state in
+                guard pin == nil || state.failedTries < Self.maximumTries else {
+                    throw HardwareKeyError(
+                        .lockedOut, "The software store is locked out. Make a new one with the same seed.")
+                }
+                state.operationCount += 1
+                if let key = try wrapped.open(seed: seed, pin: pin) { return key }
+                guard pin != nil else { throw WrappedSoftwareKey.damaged("it was changed") }
+                state.failedTries += 1
+                var error = HardwareKeyError(
+                    .wrongPIN, "Wrong PIN. Tries left: \(Self.maximumTries - state.failedTries).")
+                error.triesLeft = Self.maximumTries - state.failedTries
+                throw error
+            }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysECIES
+import HardwareKeysPrimitives
+import HardwareKeysTPM2
+
+extension Option {
+    static let base64 = Option("base64", help: "Write Base64.")
+    fileprivate static let base64Input = Option(
+        "base64", help: "The input is Base64, which is recognized without this too.")
+    fileprivate static let hex = Option("hex", help: "Write hex.")
+    fileprivate static let digest = Option(
+        "digest", help: "FILE holds a SHA-256 digest, as bytes, hex or Base64, not the message.")
+    fileprivate static let signatureFormat = Option(
+        "format", "der|raw", help: "der by default; raw is the 64 bytes of r and s.")
+    fileprivate static let algorithm = Option(
+        "algorithm", "APPLE_NAME",
+        help: "One of Apple's 18 names; eciesEncryptionCofactorVariableIVX963SHA256AESGCM by default.")
+}
+
+extension Command {
+    static let cryptographyCommands = [
+        Command(
+            "sign NAME [FILE]", "Sign a file with ECDSA and SHA-256.",
+            options: [.digest, .signatureFormat, .base64, .output],
+            example: "hwkey sign device report.pdf -o report.sig"
+        ) { call in
+            let (key, output) = (try await call.key(), try call.output(call.has(.base64) ? .text : .binary("--base64")))
+            let signature = try await key.signature(forDigest: try call.digest(of: call.operand(1)))
+            try call.finish(
+                output,
+                with: call[.signatureFormat] == "raw" ? signature.rawRepresentation : signature.derRepresentation)
+        },
+        Command(
+            "verify PUBLIC SIGNATURE [FILE]", "Check a signature. Needs no TPM.",
+            details: "SIGNATURE is a file: DER or raw, as bytes, Base64 or hex.",
+            options: [.digest], example: "hwkey verify device.pem report.sig report.pdf"
+        ) { call in
+            let key = try await call.publicKey(call.name)
+            let signature = try P256Signature(parsing: try call.contents(call.operand(1), "The signature file"))
+            guard key.isValidSignature(signature, forDigest: try call.digest(of: call.operand(2))) else {
+                throw HardwareKeyError(
+                    .invalidSignature, "The signature is not valid. The data was changed, or another key signed it.")
+            }
+            Console.say("The signature is valid.")
+        },
+        Command(
+            "derive NAME PUBLIC", "Agree on a secret by ECDH, and write its 32 bytes.", options: [.hex, .output],
+            example: "hwkey derive device peer.pem -o shared.bin"
+        ) { call in
+            let (key, output) = (
+                try await call.key(), try call.output(call.has(.hex) ? .secret : .secretBinary("--hex"))
+            )
+            let secret = try await key.sharedSecret(with: try await call.publicKey(call.operand(1) ?? ""))
+            try call.finish(output, with: secret.buffer.exposed)
+        },
+        Command(
+            "encrypt PUBLIC [FILE]", "Encrypt up to 128 MiB with Apple's ECIES. Needs no TPM.",
+            options: [.algorithm, .base64, .output],
+            example: "hwkey encrypt phone.pem note.txt --base64"
+        ) { call in
+            let (algorithm, recipient) = (try call.algorithm(), try await call.publicKey(call.name))
+            if let key = try? await call.home.keys().key(named: call.name), key.publicKey == recipient {
+                try key.require(.agreement)
+            }
+            let output = try call.output(call.has(.base64) ? .text : .binary("--base64"))
+            let box = try algorithm.encrypt(
+                try call.contents(call.operand(1), limit: Limit.message, "The message"), to: recipient)
+            try call.finish(output, with: box)
+        },
+        Command(
+            "decrypt NAME [FILE]", "Decrypt an Apple ECIES message.", options: [.algorithm, .base64Input, .output],
+            example: "hwkey decrypt device message.bin", run: decrypt),
+        Command(
+            "random COUNT", "Write up to 1 MiB of random bytes from the TPM.", options: [.hex, .output],
+            example: "hwkey random 32 --hex"
+        ) { call in
+            let count = try Invocation.number(call.name, "COUNT", in: 0...Limit.randomBytes) ?? 0
+            try call.finish(
+                try call.output(call.has(.hex) ? .secret : .secretBinary("--hex")),
+                with: try await call.store.randomBytes(count: count))
+        },
+    ]
+}
+
+extension Invocation {
+    /// Writes `data` as `--hex` or `--base64` ask.
+    func finish(_ output: Output, with data: Data) throws {
+        if has(.hex) { return try output.finish(line: data.hex) }
+        guard has(.base64) else { return try output.finish(with: data) }
+        let piece = 3 << 16
+        for start in stride(from: 0, to: data.count, by: piece) {
+            try output.write(data.dropFirst(start).prefix(piece).base64EncodedData())
+        }
+        try output.finish(line: "")
+    }
+
+    fileprivate func digest(of path: String?) throws -> Data {
+        guard has(.digest) else { return try Hash.sha256.digest(contentsOf: try input(path)) }
+        let contents = try contents(path, "The digest file")
+        // sha256sum and `openssl dgst` put a file name beside the digest.
+        let words = contents.pastedText.split(whereSeparator: \.isWhitespace).map(String.init)
+        let readings =
+            [Data(hex: words.joined())] + [words.first, words.last].map { Data(hex: $0 ?? "") } + [
+                Data(anyBase64: words.joined()), contents,
+            ]
+        guard let digest = readings.compactMap({ $0 }).first(where: { $0.count == 32 }) else {
+            throw HardwareKeyError.usage(
+                "With --digest the input must be a SHA-256 digest: 32 bytes, or those in hex or Base64.")
+        }
+        return digest
+    }
+
+    fileprivate func algorithm() throws -> ECIES {
+        guard let name = self[.algorithm] else { return .cofactorVariableIVX963SHA256AESGCM }
+        // Also as Objective-C and our own Swift spell it.
+        let wanted = name.lowercased().replacing("kseckeyalgorithm", with: "").drop { $0 == "." }
+        guard
+            let algorithm = ECIES.allCases.first(where: {
+                [wanted, "eciesencryption" + wanted].contains($0.name.lowercased()[...])
+            })
+        else {
+            throw HardwareKeyError.usage(
+                "There is no algorithm \(name.quoted).\(Parser.suggestion(for: name, among: ECIES.allCases.map(\.name))) The names are "
+                    + "eciesEncryption{Standard,Cofactor}[VariableIV]X963SHA{1,224,256,384,512}AESGCM, without VariableIV SHA1."
+            )
+        }
+        return algorithm
+    }
+
+    /// A raw message starts with the byte 4, which no text does.
+    fileprivate func ciphertext(_ path: String?) throws -> Data {
+        let room = Limit.message + ECIES.overhead
+        let contents = try input(path).readToEnd(limit: room / 5 * 7, "The message", statedLimit: Limit.message)
+        return contents.first == 4
+            ? contents
+            : Data(
+                anyBase64: contents.count <= Limit.smallFile ? contents.pastedText.utf8Data : contents.normalizedText)
+                ?? contents
+    }
+}
+
+private func decrypt(_ call: Invocation) async throws {
+    let (algorithm, key, output) = (try call.algorithm(), try await call.key(), try call.output(.secret))
+    let ciphertext = try call.ciphertext(call.operand(1))
+    let secret = try await key.sharedSecret(with: try ECIES.ephemeralKey(of: ciphertext)).buffer
+    do {
+        try output.finish(with: try algorithm.decrypt(ciphertext, secret: secret))
+    } catch  where error.hardwareKeyCode == .decryptionFailed {
+        let fitting = ECIES.allCases.first {
+            $0.name.contains("Cofactor") && (try? $0.decrypt(ciphertext, secret: secret)) != nil
+        }
+        throw error.reworded {
+            $0 + (fitting.map { " Give --algorithm \($0.name)." } ?? " No other --algorithm opens it either.")
+        }
+    }
+}

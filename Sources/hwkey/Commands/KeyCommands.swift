@@ -1,0 +1,127 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2
+
+extension Option {
+    fileprivate static let usage = Option(
+        "usage", "sign|agree|both", help: "What the key may do; both by default. Decrypting is agreeing.")
+    fileprivate static let keyFormat = Option(
+        "format", "pem|der|x963|jwk|ssh|age|pin",
+        help: "pem by default. pin is the SPKI SHA-256 used for certificate pinning.")
+}
+
+extension Command {
+    static let keyCommands = [
+        Command(
+            "key create NAME", "Make a P-256 key inside the TPM.",
+            details: "All conditions given are required together. An existing name is refused.",
+            options: [.usage] + Option.access + [.json], example: "hwkey key create device --usage sign --pin",
+            run: createKey),
+        Command(
+            "key list", "List the keys.", details: "A pipe gets the bare names, one a line.", options: [.json],
+            example: "hwkey key list --json",
+            run: listKeys),
+        Command(
+            "key show NAME", "Show a key's usage, conditions and public half.", options: [.json],
+            example: "hwkey key show device"
+        ) { call in
+            let key = try await call.home.keys().requiredKey(named: call.name)
+            try call.report(try KeyReport(key)) { _ in
+                table([
+                    ["Name", call.name.escaped], ["Usage", key.usage.word], ["Access", key.accessControl.summary],
+                    ["Public key", key.publicKey.x963Representation.base64EncodedString()],
+                    ["SPKI pin", try key.publicKey.spkiPin],
+                ])
+            }
+        },
+        Command(
+            "key public NAME", "Print a key's public half.", options: [.keyFormat, .output],
+            example: "hwkey key public device --format ssh >> authorized_keys", run: printPublicKey),
+        Command(
+            "key delete NAME", "Delete a key.", details: "Copies of its file elsewhere still work.",
+            example: "hwkey key delete device"
+        ) { call in
+            guard try await call.home.keys().deleteKey(named: call.name) else {
+                throw call.home.keys().missing(call.name)
+            }
+            Console.say("Deleted the key \(call.name.quoted).")
+        },
+        Command(
+            "key change-pin NAME", "Give a key another PIN.", details: "Copies of the old file keep the old PIN.",
+            options: [.newPINFile],
+            example: "hwkey key change-pin device"
+        ) { call in
+            try await call.home.keys(try call.authentication(reusesPIN: false)).changePIN(ofKeyNamed: call.name)
+            Console.say(
+                "Changed the PIN of \(call.name.quoted). Old copies of its file, such as backups, keep the old PIN.")
+        },
+    ]
+}
+
+private struct KeyReport: Encodable {
+    let name: String
+    var usage: String?
+    var access: AccessReport?
+    var publicKey: P256PublicKey?
+    var spkiPin: String?
+    /// Set, in place of the rest, for a key that cannot be read.
+    var problem: String?
+}
+
+extension KeyReport {
+    init(_ key: HardwareKey) throws {
+        self.init(
+            name: key.name ?? "", usage: key.usage.word, access: AccessReport(key.accessControl),
+            publicKey: key.publicKey,
+            spkiPin: try key.publicKey.spkiPin)
+    }
+}
+
+extension KeyUsage {
+    fileprivate var word: String { self == .signing ? "sign" : self == .agreement ? "agree" : "both" }
+}
+
+private func createKey(_ call: Invocation) async throws {
+    let usage = [KeyUsage.signing, .agreement].first { $0.word == call[.usage] } ?? [.signing, .agreement]
+    let options = KeyOptions(usage: usage, accessControl: try await call.accessControl())
+    let key = try await call.home.keys(try call.authentication()).createKey(named: call.name, options: options)
+    Console.say("Created the key \(call.name.quoted). Access control: \(key.accessControl.summary).")
+    try call.report(try KeyReport(key)) { _ in [] }
+}
+
+private func listKeys(_ call: Invocation) async throws {
+    let keys = try await call.home.keys().allKeys()
+    let reports = try keys.map { name, key in
+        do { return try KeyReport(try key.get()) } catch let error as HardwareKeyError {
+            return KeyReport(name: name, problem: error.message)
+        }
+    }
+    try call.report(reports) { isTerminal in
+        guard isTerminal else { return keys.map(\.name) }
+        guard !keys.isEmpty else { return ["No keys yet. `hwkey key create NAME` makes one."] }
+        let rows = keys.map { name, key in
+            [name.escaped]
+                + ((try? key.get()).map { [$0.usage.word, $0.accessControl.summary] } ?? ["?", "unreadable"])
+        }
+        return table([["NAME", "USAGE", "ACCESS"]] + rows)
+    }
+}
+
+private func printPublicKey(_ call: Invocation) async throws {
+    let key = try await call.home.keys().requiredKey(named: call.name)
+    let publicKey = key.publicKey
+    switch call[.keyFormat] {
+    case "der": try call.output(.binary()).finish(with: publicKey.derRepresentation)
+    case "x963": try call.output(.binary()).finish(with: publicKey.x963Representation)
+    case "jwk": try call.output(.text).finish(line: publicKey.jwkRepresentation)
+    case "pin": try call.output(.text).finish(line: try publicKey.spkiPin)
+    case "ssh":
+        try key.require(.signing)
+        try call.output(.text).finish(line: publicKey.openSSHRepresentation + " " + call.name.escaped)
+    case "age":
+        try key.require(.agreement)  // Files encrypted to it would be lost.
+        try call.output(.text).finish(line: publicKey.ageRecipient)
+    default: try call.output(.text).finish(line: publicKey.pemRepresentation)
+    }
+}

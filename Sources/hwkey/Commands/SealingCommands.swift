@@ -1,0 +1,51 @@
+import Glibc
+import HardwareKeysPrimitives
+import HardwareKeysSealedStorage
+
+extension Option {
+    fileprivate static let context = Option(
+        "context", "TEXT", help: "A label that must be the same for sealing and unsealing.")
+}
+
+extension Command {
+    static let sealingCommands = [
+        Command(
+            "seal [FILE]", "Encrypt a file of any size so that only this machine's vault opens it.",
+            details: "The vault is created on first use.",
+            options: [.context, .output], example: "hwkey seal backup.tar -o backup.tar.sealed"
+        ) { call in
+            try await call.stream("Sealing", .binary()) {
+                try await call.vaultCreatedIfMissing().seal(from: $0, to: $1, context: call[.context] ?? "")
+            }
+        },
+        Command(
+            "unseal [FILE]", "Open a sealed file.",
+            details: "With -o, a file that does not check out leaves nothing behind.",
+            options: [.context, .output], example: "hwkey unseal backup.tar.sealed -o backup.tar"
+        ) { call in
+            try await call.stream("Unsealing", .secret) {
+                try await call.vault().unseal(from: $0, to: $1, context: call[.context] ?? "")
+            }
+        },
+    ]
+}
+
+extension Invocation {
+    fileprivate func stream(
+        _ verb: String, _ content: Output.Content,
+        _ body: (@escaping Vault.Reader, @escaping Vault.Writer) async throws -> Void
+    ) async throws {
+        let (input, output) = (try input(operand(0)), try output(content))
+        let (progress, total) = (Progress(verb, isEnabled: !output.showsOnTerminal && !input.isTerminal), input.size)
+        defer { progress.clear() }
+        // The program that feeds us may be asking for a PIN, or creating the vault.
+        _ = try input.wait(for: POLLIN, until: nil)
+        try await body(
+            { buffer in
+                let count = try input.read(into: buffer)
+                progress.add(bytes: count, of: total)
+                return count
+            }, { try output.write($0) })
+        try output.finish()
+    }
+}

@@ -1,0 +1,145 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysSealedStorage
+import HardwareKeysTPM2
+
+extension Option {
+    fileprivate static let codeFile = Option(
+        "code-file", "FILE", help: "Read the recovery code from a file instead of asking.")
+    fileprivate static let noPIN = Option("no-pin", help: "Drop the PIN, even though --pin-file gives the present one.")
+    fileprivate static let noAccessControl = Option("no-access-control", help: "Drop every condition.")
+    fileprivate static let changedAccess = access + [newPINFile, noPIN, noAccessControl]
+}
+
+extension Command {
+    static let vaultCommands = [
+        Command(
+            "vault create", "Create the vault, with conditions for unlocking it.", options: Option.access,
+            example: "hwkey vault create --pcrs 7"
+        ) {
+            _ = try await $0.createVault()
+        },
+        Command(
+            "vault status", "Show the vault's conditions, and whether it can be unlocked or recovered.",
+            options: [.json],
+            example: "hwkey vault status", run: showVault),
+        Command(
+            "vault recovery-code", "Print a new recovery code, once.", details: "It replaces the old one.",
+            options: [.output],
+            example: "hwkey vault recovery-code"
+        ) { call in
+            let output = try call.output(.secret)
+            do {
+                try await call.vault().makeRecoveryCode { try output.finish(line: try $0.text) }
+            } catch {
+                throw error.reworded { "No new recovery code is in force. \($0)" }
+            }
+            Console.say(
+                "Keep this code away from this machine: it opens the vault without the TPM, and is not shown again. Back up "
+                    + "\(call.vaultFile.filePath.quoted) now; the code needs that file.")
+        },
+        Command(
+            "vault recover", "Bind the vault to this TPM with its recovery code.",
+            details:
+                "Conditions given replace the old ones. With none, the old ones stay, with a new PIN and the PCRs' present values.",
+            options: [.codeFile] + Option.changedAccess, example: "hwkey vault recover --code-file code.txt --pcrs 7",
+            run: recoverVault),
+        Command(
+            "vault rotate", "Make a new hardware key and data key, and re-encrypt the keychain.",
+            details:
+                "Older sealed files and the recovery code still work. Conditions given replace the old ones; with none, they stay.",
+            options: Option.changedAccess, example: "hwkey vault rotate --pin", run: rotateVault),
+    ]
+}
+
+extension Invocation {
+    /// `--pin-file` alone may be there only to unlock, so it adds to the old conditions rather than replacing them.
+    fileprivate func accessControl(replacing old: () async throws -> AccessControl) async throws -> AccessControl {
+        let isExplicit = Option.access.contains(where: has)
+        guard !(has(.noAccessControl) && isExplicit),
+            !((has(.noPIN) || has(.noAccessControl)) && (has(.pin) || has(.newPINFile)))
+        else {
+            throw HardwareKeyError.usage(
+                "The options both set and drop a condition. Give only what the vault should have.")
+        }
+        if has(.noAccessControl) { return .unrestricted }
+        var access = isExplicit ? try await accessControl() : try await old()
+        access.requiresPIN = (access.requiresPIN || has(.pinFile) || has(.newPINFile)) && !has(.noPIN)
+        return access
+    }
+}
+
+private func announce(_ event: String, from old: AccessControl, to new: AccessControl) {
+    Console.say("\(event) Access control: \(new.summary).")
+    if case let dropped = old.conditions.subtracting(new.conditions), !dropped.isEmpty {
+        Console.warn("the vault no longer requires \(dropped.summary).")
+    }
+}
+
+private func showVault(_ call: Invocation) async throws {
+    struct Report: Encodable {
+        let generation: Int
+        let access: AccessReport
+        let hasRecoveryCode: Bool
+        let usable: Bool
+        let problem: String?
+    }
+    let vault = try await call.vault()
+    let status = try await vault.status()
+    let problem = await call.problem(using: vault.hardwareKey)
+    let report = Report(
+        generation: status.generation, access: AccessReport(status.accessControl),
+        hasRecoveryCode: status.hasRecoveryCode,
+        usable: problem == nil, problem: problem)
+    try call.report(report) { _ in
+        table([
+            ["Record", call.vaultFile.filePath.escaped], ["Generation", String(status.generation)],
+            ["Access", status.accessControl.summary],
+            ["Recovery code", status.hasRecoveryCode ? "yes" : "none; `hwkey vault recovery-code` makes one"],
+            [
+                "Usable here",
+                problem.map { "no. \($0) \(Vault.outlook(hasRecoveryCode: status.hasRecoveryCode))" } ?? "yes",
+            ],
+        ])
+    }
+}
+
+private func recoverVault(_ call: Invocation) async throws {
+    let old = try await call.vault().status().accessControl
+    let missing = HardwareKeyError.usage("No recovery code was given. Give --code-file FILE.")
+    let typed =
+        call.has(.codeFile)
+        ? try call.contents(call[.codeFile], "The code file")
+        : try await Console.askSecret("Recovery code", unavailable: missing)?.exposed
+    guard let typed else { throw missing }
+    let code = try RecoveryCode(parsing: typed.pastedText)
+    let access = try await call.accessControl {
+        let rebased = try await Vault.rebased(old, on: call.store)
+        _ = rebased.bootState?.warningOfWeakRegisters()
+        return rebased
+    }
+    _ = try await Vault.recover(
+        with: code, in: call.store, storage: .file(call.vaultFile), accessControl: access,
+        authentication: try call.authentication())
+    announce("Recovered the vault; its recovery code stays the same.", from: old, to: access)
+}
+
+private func rotateVault(_ call: Invocation) async throws {
+    let vault = try await call.vault()
+    // The record's word on its conditions counts only once it has been authenticated.
+    try await vault.unlock()
+    let old = try await vault.status().accessControl
+    let (access, keychain) = (try await call.accessControl { old }, try await call.keychain(of: vault))
+    try await vault.rotate(accessControl: access)
+    announce("Rotated the vault. Back up its record again.", from: old, to: access)
+    let progress = Progress("Re-encrypting")
+    defer { progress.clear() }
+    do {
+        try await keychain.reencrypt(progress: progress.show(items:of:))
+    } catch {
+        throw error.reworded {
+            "The keychain still opens, but stays under the old data key until its next change. \($0)"
+        }
+    }
+}

@@ -1,0 +1,87 @@
+/// One row of the table that drives parsing, help, the manual and the completions.
+struct Command: Sendable {
+    let name: String
+    /// As in "NAME [FILE]". A final "…" takes any number more.
+    let operands: [String]
+    let summary: String
+    let details: String
+    let options: [Option]
+    let example: String
+    let run: @Sendable (Invocation) async throws -> Void
+
+    init(
+        _ synopsis: String, _ summary: String, details: String = "", options: [Option] = [], example: String,
+        run: @escaping @Sendable (Invocation) async throws -> Void
+    ) {
+        let words = synopsis.split(separator: " ").map(String.init)
+        let nameWords = words.prefix { $0.first?.isLowercase == true }
+        name = nameWords.joined(separator: " ")
+        operands = Array(words.dropFirst(nameWords.count))
+        self.summary = summary
+        self.details = details
+        self.options = options
+        self.example = example
+        self.run = run
+    }
+
+    static let sections: [(title: String, commands: [Command])] = [
+        ("Keys", keyCommands), ("Signing and encryption", cryptographyCommands),
+        ("Sealed storage", sealingCommands + secretCommands + vaultCommands),
+        ("The machine", machineCommands + bootCommands), ("About hwkey", documentationCommands),
+    ]
+    static let all = sections.flatMap(\.commands)
+    /// What a group's name means by itself.
+    static let defaults = ["boot": "boot show"]
+
+    var words: [String] { name.split(separator: " ").map(String.init) }
+
+    var synopsis: String {
+        (["hwkey", name] + operands + options.map { $0.isRequired ? $0.spelling : "[\($0.spelling)]" }).joined(
+            separator: " ")
+    }
+}
+
+struct Option: Sendable {
+    let name: String
+    var short: Character?
+    /// A placeholder, or choices such as "der|raw". Nil for a flag.
+    let value: String?
+    let help: String
+    var isRequired = false
+    var isRepeatable = false
+
+    init(
+        _ name: String, short: Character? = nil, _ value: String? = nil, help: String, required: Bool = false,
+        repeatable: Bool = false
+    ) {
+        self.name = name
+        self.short = short
+        self.value = value
+        self.help = help
+        isRequired = required
+        isRepeatable = repeatable
+    }
+
+    var choices: [String] { value.flatMap { $0.contains("|") ? $0.split(separator: "|").map(String.init) : nil } ?? [] }
+    var spelling: String {
+        (short.map { "-\($0)" } ?? "--\(name)") + (value.map { " \($0)" } ?? "") + (isRepeatable ? "…" : "")
+    }
+    var fullSpelling: String { (short.map { "-\($0), " } ?? "") + "--\(name)" + (value.map { " \($0)" } ?? "") }
+
+    static let tpm = Option("tpm", "SPEC", help: "device (the default), emulator or a TCTI string. Also HWKEY_TPM.")
+    static let home = Option(
+        "home", "DIR", help: "Where all state is kept. Also HWKEY_HOME; by default $XDG_DATA_HOME/hwkey.")
+    static let pinFile = Option(
+        "pin-file", "FILE",
+        help: "Read the PIN from a file instead of asking. A key or vault made with it gets that PIN.")
+    static let approverCommand = Option(
+        "approver-command", "COMMAND",
+        help: "A shell command that signs the challenge on its standard input. Also HWKEY_APPROVER_COMMAND.")
+    static let timeout = Option("timeout", "SECONDS", help: "How long to wait for the TPM; 30 by default.")
+    static let help = Option("help", short: "h", help: "Show help.")
+    static let version = Option("version", help: "Show the version.")
+    static let global = [tpm, home, pinFile, approverCommand, timeout, help, version]
+
+    static let output = Option("output", short: "o", "FILE", help: "Write to a file, whole or not at all.")
+    static let json = Option("json", help: "Report as JSON.")
+}

@@ -1,0 +1,58 @@
+/// The text of `--help`.
+enum Help {
+    static let tagline = "keys, signatures and secrets in a TPM 2.0"
+    static let conventions = """
+        Options go before or after the command, and -- ends them. FILE omitted or - is standard input. Data goes to \
+        standard output and messages to standard error. PUBLIC is a public key file in any usual form, or a key's name.
+        """
+    static let exitStatuses = [
+        ("0", "Success."),
+        ("1", "A signature, ciphertext or attestation did not check out."),
+        ("2", "Bad usage or malformed input, a damaged key file, or a name that exists already."),
+        ("3", "No such key, secret or vault."),
+        ("4", "Access refused: PIN, lockout, boot state, approval, recovery code or owner password."),
+        ("5", "The TPM is unreachable or failing, or the key belongs to another or a cleared TPM."),
+        ("6", "A file or the database could not be read or written."),
+    ]
+
+    private static let width = 100
+
+    static var overview: String {
+        "hwkey: \(tagline)\n\nUsage: hwkey COMMAND [ARGUMENTS] [OPTIONS]\n\n"
+            + Command.sections.map { "\($0.title):\n\(list($0.commands))\n" }.joined()
+            + "Options of every command:\n\(list(Option.global))\n\(wrap(conventions))\n\n"
+            + "`hwkey COMMAND --help` shows a command's options and an example.\n"
+    }
+
+    static func page(for command: Command) -> String {
+        "Usage: \(wrap(command.synopsis, indent: 7))\n\n\(wrap(command.summary + " " + command.details))\n\n"
+            + (command.options.isEmpty ? "" : "Options:\n\(list(command.options))\n")
+            + "Example:\n  \(command.example)\n\n`hwkey --help` shows the options of every command.\n"
+    }
+
+    static func list(_ commands: [Command]) -> String { columns(commands.map { ($0.name, $0.summary) }) }
+
+    private static func list(_ options: [Option]) -> String { columns(options.map { ($0.fullSpelling, $0.help) }) }
+
+    private static func columns(_ rows: [(String, String)]) -> String {
+        let indent = min(30, (rows.map(\.0.count).max() ?? 0) + 4)
+        return rows.map { left, right in
+            let gap = indent - 2 - left.count
+            return "  " + left + (gap < 2 ? "\n" + spaces(indent) : spaces(gap)) + wrap(right, indent: indent) + "\n"
+        }.joined()
+    }
+
+    private static func wrap(_ text: String, indent: Int = 0) -> String {
+        var lines: [String] = []
+        for word in text.split(separator: " ") {
+            if let last = lines.last, indent + last.count + word.count < width {
+                lines[lines.count - 1] += " " + word
+            } else {
+                lines.append(String(word))
+            }
+        }
+        return lines.joined(separator: "\n" + spaces(indent))
+    }
+
+    static func spaces(_ count: Int) -> String { String(repeating: " ", count: max(0, count)) }
+}

@@ -1,0 +1,155 @@
+import HardwareKeys
+import HardwareKeysPrimitives
+
+/// The checked operands and options of one command.
+struct Arguments: Sendable {
+    var operands: [String] = []
+    var options: [String: [String]] = [:]
+}
+
+enum Parser {
+    enum Outcome {
+        case print(String)
+        case run(Command, Arguments)
+    }
+
+    /// Options may come before the command, so each name has the same form in every command.
+    private static let everyOption = Option.global + Command.all.flatMap(\.options)
+
+    static func parse(_ words: [String]) throws -> Outcome {
+        var (arguments, unknown) = try split(words)
+        if arguments.options[Option.version.name] != nil { return .print("hwkey \(Main.version)\n") }
+        var wantsHelp = arguments.options[Option.help.name] != nil
+        if arguments.operands.first == "help" {
+            (wantsHelp, arguments.operands) = (true, Array(arguments.operands.dropFirst()))
+        }
+        guard let first = arguments.operands.first else {
+            if let unknown { throw unknownOption(unknown, of: nil) }
+            guard wantsHelp else { throw HardwareKeyError.usage("No command was given.\n\n" + Help.overview.trimmed) }
+            return .print(Help.overview)
+        }
+        let group = Command.all.filter { $0.words.first == first }
+        if wantsHelp, arguments.operands.count == 1, group.count > 1 { return .print(Help.list(group)) }
+        if arguments.operands.count == 1, let name = Command.defaults[first] {
+            arguments.operands = name.split(separator: " ").map(String.init)
+        }
+        guard let command = group.first(where: { arguments.operands.starts(with: $0.words) }) else {
+            throw unknown.map { unknownOption($0, of: nil) } ?? unknownCommand(arguments.operands, in: group)
+        }
+        if wantsHelp { return .print(Help.page(for: command)) }
+        if let unknown { throw unknownOption(unknown, of: command) }
+        arguments.operands.removeFirst(command.words.count)
+        try check(arguments, for: command)
+        return .run(command, arguments)
+    }
+
+    private static func split(_ words: [String]) throws -> (Arguments, unknownOption: String?) {
+        var (arguments, unknown, rest) = (Arguments(), String?.none, words[...])
+        while let word = rest.popFirst() {
+            if word == "--" { break }
+            guard word.utf8.first == UInt8(ascii: "-"), word != "-" else {
+                arguments.operands.append(word)
+                continue
+            }
+            let (spelled, attached) = separate(word)
+            guard
+                let option = everyOption.first(where: {
+                    spelled == "--\($0.name)" || spelled == $0.short.map { "-\($0)" }
+                })
+            else {
+                unknown = unknown ?? spelled  // Without its value, which may be a secret.
+                continue
+            }
+            if option.value == nil, attached != nil {
+                throw HardwareKeyError.usage("--\(option.name) takes no value. \(option.help)")
+            }
+            guard let value = option.value == nil ? "" : attached ?? rest.popFirst() else {
+                throw HardwareKeyError.usage("--\(option.name) needs a value: \(option.fullSpelling).")
+            }
+            arguments.options[option.name, default: []].append(value)
+        }
+        arguments.operands += rest
+        return (arguments, unknown)
+    }
+
+    /// Splits `--name=value` and `-ovalue`.
+    private static func separate(_ word: String) -> (name: String, value: String?) {
+        let scalars = word.unicodeScalars
+        guard word.hasPrefix("--") else {
+            return (String(scalars.prefix(2)), scalars.count > 2 ? String(scalars.dropFirst(2)) : nil)
+        }
+        let parts = scalars.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false).map(String.init)
+        return (parts[0], parts.dropFirst().first)
+    }
+
+    private static func check(_ arguments: Arguments, for command: Command) throws {
+        func fail(_ problem: String) -> HardwareKeyError { .usage("\(problem)\nUsage: \(command.synopsis)") }
+        for (name, values) in arguments.options.sorted(by: { $0.key < $1.key }) {
+            guard let option = (command.options + Option.global).first(where: { $0.name == name }) else {
+                throw unknownOption("--" + name, of: command)
+            }
+            if values.count > 1, option.value != nil, !option.isRepeatable {
+                throw fail("--\(name) was given more than once.")
+            }
+            if !option.choices.isEmpty, let value = values.first(where: { !option.choices.contains($0) }) {
+                throw fail("--\(name) cannot be \(value.quoted).\(suggestion(for: value, among: option.choices))")
+            }
+        }
+        if let missing = command.operands.dropFirst(arguments.operands.count).first, !missing.hasPrefix("[") {
+            throw fail("\(missing) is missing.")
+        }
+        if arguments.operands.count > command.operands.count, command.operands.last?.contains("…") != true {
+            throw fail("There are too many arguments.")
+        }
+        if let missing = command.options.first(where: { $0.isRequired && arguments.options[$0.name] == nil }) {
+            throw fail("\(missing.spelling) is missing.")
+        }
+    }
+
+    private static func unknownOption(_ spelled: String, of command: Command?) -> HardwareKeyError {
+        let known = (command.map { $0.options + Option.global } ?? everyOption).map { "--\($0.name)" }
+        let name = "hwkey" + (command.map { " " + $0.name } ?? "")
+        return .usage(
+            "`\(name)` has no option \(spelled.escaped).\(suggestion(for: spelled, among: known)) See `\(name) --help`."
+        )
+    }
+
+    private static func unknownCommand(_ operands: [String], in group: [Command]) -> HardwareKeyError {
+        let first = operands[0]
+        guard !group.isEmpty else {
+            let hint = suggestion(
+                for: first, among: Command.all.map { $0.words[0] },
+                orElse: Command.all.first { $0.words.last == first }?.name)
+            return .usage("There is no command \(first.quoted).\(hint) See `hwkey --help`.")
+        }
+        let subcommands = group.map { $0.words[1] }
+        let problem = operands.dropFirst().first.map {
+            "There is no command \((first + " " + $0).quoted).\(suggestion(for: $0, among: subcommands)) "
+        }
+        return .usage("\(problem ?? "")`hwkey \(first)` takes one of: \(subcommands.joined(separator: ", ")).")
+    }
+
+    static func suggestion(for word: String, among known: [String], orElse fallback: String? = nil) -> String {
+        let typed = Array(word.prefix(80).lowercased())
+        let ranked = known.map { (name: $0, distance: distance(typed, Array($0.lowercased()))) }.min {
+            $0.distance < $1.distance
+        }
+        let nearest = ranked.flatMap { $0.distance <= max(2, typed.count / 4) ? $0.name : nil }
+        return (fallback ?? nearest ?? known.first { typed.count > 2 && $0.starts(with: typed) }).map {
+            " Did you mean `\($0)`?"
+        } ?? ""
+    }
+
+    /// The number of letters to insert, drop or replace.
+    private static func distance(_ first: [Character], _ second: [Character]) -> Int {
+        var row = Array(0...second.count)
+        for letter in first {
+            var next = [row[0] + 1]
+            for (index, other) in second.enumerated() {
+                next.append(min(next[index] + 1, row[index + 1] + 1, row[index] + (letter == other ? 0 : 1)))
+            }
+            row = next
+        }
+        return row[second.count]
+    }
+}

@@ -1,0 +1,60 @@
+import CHardwareKeysSystem
+import FoundationEssentials
+import Glibc
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2
+
+/// Messages to the person at the keyboard, and secrets from them.
+enum Console {
+    private static let gate = Gate()
+
+    static func say(_ message: String) { try? File.standardError.write((message + "\n").utf8Data) }
+
+    static func warn(_ message: String) { say("Warning: " + message) }
+
+    /// Asks without echo on the terminal, or through SSH_ASKPASS. Nil when cancelled.
+    ///
+    /// - Parameters:
+    ///   - prefersAskpass: For a server, whose terminal nobody watches.
+    ///   - unavailable: Thrown when there is no way to ask.
+    static func askSecret(_ question: String, prefersAskpass: Bool = false, unavailable: HardwareKeyError) async throws
+        -> SecretBuffer?
+    {
+        try await gate.pass {
+            let requirement = Home.variable("SSH_ASKPASS_REQUIRE")
+            let askpass = requirement == "never" ? nil : Home.variable("SSH_ASKPASS")
+            let skipsTerminal = askpass != nil && (prefersAskpass || requirement == "force" || requirement == "prefer")
+            if !skipsTerminal, let terminal = try? File(opening: "/dev/tty", flags: O_RDWR) {
+                return try await offload { try readLine(question, on: terminal) }
+            }
+            guard let askpass else { throw unavailable }
+            do {
+                guard var answer = try await HelperProgram.answer([askpass, question]) else { return nil }
+                defer { answer.wipe() }
+                return SecretBuffer(answer.withoutFinalNewline)
+            } catch let error as HardwareKeyError {
+                throw HardwareKeyError(unavailable.code, "SSH_ASKPASS failed. \(error.message)")
+            }
+        }
+    }
+
+    private static func readLine(_ question: String, on terminal: File) throws -> SecretBuffer? {
+        guard hwk_silence_terminal(terminal.descriptor) == 0 else {
+            throw Failure.system("turn off the terminal's echo")
+        }
+        defer { withExtendedLifetime(terminal) { hwk_restore_terminal() } }
+        try terminal.write("\(question): ".utf8Data)
+        var count = 0
+        let line = try SecretBuffer(count: 4096) { count = try terminal.read(into: $0) }
+        guard count > 0, line[count - 1..<count].exposed == "\n".utf8Data else {
+            try terminal.write("\n".utf8Data)
+            return nil
+        }
+        // The terminal silently drops what does not fit in a line, and we would drop further pasted lines.
+        guard count < line.count, try !terminal.wait(for: POLLIN, until: .now) else {
+            throw HardwareKeyError.usage("That is more than one line of 4094 bytes. Give it in a file or a pipe.")
+        }
+        return line[0..<count - 1]
+    }
+}
