@@ -1,11 +1,11 @@
-package import CHardwareKeysSystem
+import CHardwareKeysSystem
 import FoundationEssentials
 import Glibc
 import Synchronization
 
 /// A program that this process started. It is killed and reaped with its last reference.
 package final class ChildProcess: Sendable {
-    package let identifier: pid_t
+    package let identifier: Int32
     private let leadsGroup: Bool
     private let status = Mutex<Int32?>(nil)
 

@@ -1,4 +1,4 @@
-package import Glibc
+import Glibc
 import Synchronization
 
 /// Where a result goes: a file that appears whole or not at all, or a pipe or device that takes it as it comes.
@@ -12,7 +12,7 @@ package final class Destination: Sendable {
     }
 
     /// A file that is replaced keeps its mode, as far as `mode` allows.
-    package init(path: String, mode: mode_t) throws {
+    package init(path: String, mode: UInt32) throws {
         let existing = FileSystem.mode(of: path)
         // These name open descriptors, and replacing the file behind one would cut off whoever holds it.
         let isDescriptor = ["/dev/std", "/dev/fd/", "/proc/self/fd/"].contains(where: path.hasPrefix)

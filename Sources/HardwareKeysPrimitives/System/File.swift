@@ -1,6 +1,6 @@
-package import CHardwareKeysSystem
+import CHardwareKeysSystem
 package import FoundationEssentials
-package import Glibc
+import Glibc
 
 /// An open file, pipe, terminal or socket, closed with its last reference.
 package final class File: Sendable {
@@ -17,7 +17,7 @@ package final class File: Sendable {
         self.name = name
     }
 
-    package convenience init(opening path: String, flags: Int32 = O_RDONLY, mode: mode_t = 0o600) throws {
+    package convenience init(opening path: String, flags: Int32 = O_RDONLY, mode: UInt32 = 0o600) throws {
         let descriptor = open(path, flags | O_CLOEXEC | O_NOCTTY, mode)
         guard descriptor >= 0 else { throw Failure.system("open \(path.quoted)") }
         self.init(owning: descriptor, name: path.quoted)

@@ -1,5 +1,5 @@
 package import FoundationEssentials
-package import Glibc
+import Glibc
 
 package enum FileSystem {
     /// Nil only when the file is certainly not there. One that cannot be read is an error.
@@ -23,7 +23,7 @@ package enum FileSystem {
 
     package static func isFolder(_ path: String) -> Bool { mode(of: path).map { $0 & S_IFMT == S_IFDIR } ?? false }
 
-    package static func mode(of path: String) -> mode_t? {
+    package static func mode(of path: String) -> UInt32? {
         var status = stat()
         return stat(path, &status) == 0 ? status.st_mode : nil
     }
@@ -71,12 +71,12 @@ package enum FileSystem {
     }
 
     /// Writes the whole file or nothing, replacing any that is there.
-    package static func replace(_ path: String, with contents: Data, mode: mode_t = 0o600) throws {
+    package static func replace(_ path: String, with contents: Data, mode: UInt32 = 0o600) throws {
         try pendingFile(path, contents, mode).commit()
     }
 
     /// Writes the whole file or nothing. False when the name is taken.
-    package static func create(_ path: String, with contents: Data, mode: mode_t = 0o600) throws -> Bool {
+    package static func create(_ path: String, with contents: Data, mode: UInt32 = 0o600) throws -> Bool {
         try pendingFile(path, contents, mode).commitIfAbsent()
     }
 
@@ -120,7 +120,7 @@ package enum FileSystem {
         try (try? File(opening: folder(of: path), flags: O_RDONLY | O_DIRECTORY))?.synchronize()
     }
 
-    private static func pendingFile(_ path: String, _ contents: Data, _ mode: mode_t) throws -> PendingFile {
+    private static func pendingFile(_ path: String, _ contents: Data, _ mode: UInt32) throws -> PendingFile {
         try makeFolder(folder(of: path))
         let pending = try PendingFile(path, mode: mode)
         try pending.file.write(contents)

@@ -1,6 +1,6 @@
-package import CHardwareKeysSystem
+import CHardwareKeysSystem
 import FoundationEssentials
-package import Glibc
+import Glibc
 
 /// A file that appears under its name only when it is complete and on the disk.
 ///
@@ -11,7 +11,7 @@ package final class PendingFile {
     package private(set) var temporaryPath: String?
     private let path: String
 
-    package init(_ destination: String, mode: mode_t = 0o600) throws {
+    package init(_ destination: String, mode: UInt32 = 0o600) throws {
         path = FileSystem.resolved(destination)
         var descriptor = access("/proc/self/fd", X_OK) == 0 ? hwk_open_unnamed(FileSystem.folder(of: path), mode) : -1
         if descriptor < 0 {

@@ -1,0 +1,54 @@
+"""Runs the built hwkey as a user would, against a standalone swtpm."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import BIN, Shell, Swtpm
+
+
+@pytest.fixture
+def folder():
+    # Short, because socket paths are limited to 107 bytes.
+    path = Path(tempfile.mkdtemp(prefix="hwkey-test-", dir="/tmp"))
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def start_tpm(folder):
+    started = []
+
+    def start(**options):
+        started.append(Swtpm(folder / f"tpm{len(started)}", **options))
+        return started[-1]
+
+    yield start
+    for tpm in started:
+        tpm.stop()
+
+
+@pytest.fixture
+def emulated(folder):
+    """A shell in which hwkey uses the embedded emulator."""
+    ignored = ("HWKEY_", "SSH_", "TSS2_", "XDG_", "GIT_")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(ignored)}
+    path = f"{BIN}:{os.environ['PATH']}"
+    shell = Shell(folder, environment | {"PATH": path, "HWKEY_HOME": str(folder / "home"), "HWKEY_TPM": "emulator"})
+    for name, contents in {"message": "A message\n", "pin": "right PIN 4711\n", "wrong": "wrong PIN\n"}.items():
+        shell.write(name, contents)
+    yield shell
+    shell.stop()
+
+
+@pytest.fixture
+def tpm(start_tpm):
+    return start_tpm()
+
+
+@pytest.fixture
+def sh(emulated, tpm):
+    """A shell in which hwkey and tpm2-tools use `tpm`."""
+    return emulated.on(tpm)

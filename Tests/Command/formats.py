@@ -1,0 +1,139 @@
+"""Readers and writers of the formats, written from docs/formats.md with the `cryptography` package alone."""
+
+import base64
+import hashlib
+import hmac
+import io
+import sqlite3
+import struct
+
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from cryptography.hazmat.primitives.kdf.x963kdf import X963KDF
+
+P256 = ec.SECP256R1()
+ECIES_NAMES = {
+    f"eciesEncryption{family}{'VariableIV' * variable}X963SHA{bits}AESGCM": (getattr(hashes, f"SHA{bits}")(), variable)
+    for family in ("Standard", "Cofactor")
+    for variable in (False, True)
+    for bits in (1, 224, 256, 384, 512)
+    if not (variable and bits == 1)
+}
+
+
+def point(key):
+    return key.public_bytes(serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint)
+
+
+def from_point(encoded):
+    return ec.EllipticCurvePublicKey.from_encoded_point(P256, encoded)
+
+
+def pem(key):
+    return key.public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
+
+
+def ecies_cipher(name, secret, ephemeral):
+    algorithm, variable = ECIES_NAMES[name]
+    derived = X963KDF(algorithm, 32, ephemeral).derive(secret)
+    return AESGCM(derived[:16]), derived[16:] if variable else bytes(16)
+
+
+def ecies_encrypt(name, recipient, plaintext):
+    key = ec.generate_private_key(P256)
+    cipher, nonce = ecies_cipher(name, key.exchange(ec.ECDH(), recipient), point(key.public_key()))
+    return point(key.public_key()) + cipher.encrypt(nonce, plaintext, None)
+
+
+def ecies_decrypt(name, key, box):
+    cipher, nonce = ecies_cipher(name, key.exchange(ec.ECDH(), from_point(box[:65])), box[:65])
+    return cipher.decrypt(nonce, box[65:], None)
+
+
+def hkdf(secret, salt, info):
+    return HKDF(hashes.SHA256(), 32, salt, info).derive(secret)
+
+
+class Reader(io.BytesIO):
+    def number(self, size):
+        return int.from_bytes(self.read(size), "big")
+
+    def field(self, size):
+        return self.read(self.number(size))
+
+    def access_control(self):
+        conditions = self.number(1)
+        self.read(33 * self.number(1) if conditions & 2 else 0)
+        self.read(65 * bool(conditions & 4) + 65 * bool(conditions & 8))
+
+
+def unframe(data, magic):
+    assert data[:5] == magic + b"\1" and hashlib.sha256(data[:-32]).digest() == data[-32:]
+    return data[5:-32]
+
+
+def key_areas(key_file):
+    """The TPM2B_PUBLIC and TPM2B_PRIVATE of a key file."""
+    reader = Reader(unframe(key_file, b"HWKT"))
+    reader.read(4), reader.field(2)
+    return [struct.pack(">H", len(area)) + area for area in (reader.field(2), reader.field(2))]
+
+
+class Vault:
+    """A vault opened with its recovery code."""
+
+    def __init__(self, record, code):
+        body = unframe(record, b"HWKV")
+        reader = Reader(body)
+        self.id, generation = reader.read(16), reader.number(4)
+        reader.access_control()
+        self.wrapped_key = reader.field(4)
+        reader.read(32), reader.field(4)
+        assert reader.number(1) == 1
+        recipient, proof, ephemeral, salt, box = (
+            reader.read(65),
+            reader.read(32),
+            reader.read(65),
+            reader.read(32),
+            reader.field(4),
+        )
+
+        alphabet = str.maketrans("0123456789ABCDEFGHJKMNPQRSTVWXYZ", "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567")
+        decoded = base64.b32decode(code.strip()[4:].replace("-", "").translate(alphabet))
+        secret = decoded[:17]
+        assert hashlib.sha256(secret).digest()[:3] == decoded[17:]
+        key = ec.derive_private_key(int.from_bytes(hkdf(secret, self.id, b"hwkey recovery key v1\0"), "big"), P256)
+        assert point(key.public_key()) == recipient
+        wrapping_key = hkdf(key.exchange(ec.ECDH(), from_point(ephemeral)), salt, b"hwkey keyring v1" + self.id)
+        self.keys = AESGCM(wrapping_key).decrypt(bytes(12), box, None)
+        assert hmac.digest(hkdf(secret, self.id, b"hwkey recovery proof v1\0"), self.keys[:32], "sha256") == proof
+        assert hmac.digest(self.derive("vault record", generation, self.id), body[:-32], "sha256") == reader.read()
+
+    def derive(self, purpose, generation, salt, detail=b""):
+        return hkdf(self.keys[32 * (generation - 1) :][:32], salt, f"hwkey {purpose} v1".encode() + detail)
+
+    def unseal(self, sealed, context=b""):
+        assert sealed[:21] == b"HWKS\1" + self.id
+        generation = int.from_bytes(sealed[21:25], "big")
+        cipher = AESGCM(self.derive("sealed data", generation, sealed[:57], hashlib.sha256(context).digest()))
+        chunks = [sealed[start : start + 65552] for start in range(57, len(sealed), 65552)]
+        return b"".join(
+            cipher.decrypt(number.to_bytes(11, "big") + bytes([len(chunk) < 65552]), chunk, None)
+            for number, chunk in enumerate(chunks)
+        )
+
+    def keychain(self, path):
+        """Every value, by service and name."""
+        database = sqlite3.connect(path)
+        ((generation,),) = database.execute("SELECT generation FROM keychain")
+        items = {}
+        for tag, alias, salt, label, value in database.execute("SELECT id, alias, salt, label, value FROM items"):
+            cipher = AESGCM(self.derive("keychain item", generation, salt, tag + alias))
+            names = Reader(Reader(cipher.decrypt(bytes(12), label, None)).field(4))
+            items[names.field(1).decode(), names.field(1).decode()] = Reader(
+                cipher.decrypt(bytes(11) + b"\1", value, None)
+            ).field(4)
+        database.close()
+        return items

@@ -1,0 +1,46 @@
+import Foundation
+import Testing
+
+/// SwiftPM lets a target import anything that happens to be built, so the layers are checked here.
+struct ImportRuleTests {
+    private static let system: Set = ["FoundationEssentials", "Glibc", "Dispatch", "Synchronization"]
+    /// Without the prefix HardwareKeys. A target may also import what its imports may, C libraries aside.
+    private static let allowed: [String: Set<String>] = [
+        "Primitives": ["COpenSSL", "CSystem"],
+        "SQLite": ["Primitives", "CSQLite"],
+        "": ["Primitives"],
+        "ECIES": [""],
+        "SealedStorage": ["", "SQLite"],
+        "Identity": [""],
+        "TPM2Wire": ["Primitives"],
+        "TPM2": ["", "TPM2Wire", "CTSS", "CSystem"],
+        "Attestation": ["", "TPM2Wire", "SQLite"],
+        "Postgres": ["Attestation", "CPostgres"],
+        "Testing": [""],
+        "SSH": [""],
+        "Age": ["ECIES"],
+        "hwkey": ["TPM2", "SealedStorage", "Identity", "Postgres", "SSH", "Age", "CSystem"],
+        "age-plugin-hwkey": ["TPM2", "Age", "CSystem"],
+    ]
+
+    private static func reachable(from target: String) -> Set<String> {
+        let direct = allowed[target] ?? []
+        return direct.reduce(direct) { $0.union(reachable(from: $1).filter { allowed[$0] != nil }) }
+    }
+
+    @Test func everyImportIsAllowed() throws {
+        let sources = projectRoot.appending(path: "Sources")
+        let files = try FileManager.default.subpathsOfDirectory(atPath: sources.path).filter { $0.hasSuffix(".swift") }
+        #expect(files.count > 50)
+        for file in files {
+            let target = String(file.prefix { $0 != "/" }).replacing("HardwareKeys", with: "")
+            let permitted = Self.reachable(from: target).union(Self.system)
+            for line in try String(contentsOf: sources.appending(path: file), encoding: .utf8).split(separator: "\n") {
+                let words = line.split(separator: " ")
+                guard words.count <= 3, words.dropLast().last == "import", let module = words.last else { continue }
+                #expect(
+                    permitted.contains(String(module).replacing("HardwareKeys", with: "")), "\(file) imports \(module)")
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+import Foundation
+import HardwareKeys
+import HardwareKeysECIES
+import HardwareKeysPrimitives
+import HardwareKeysTesting
+import Testing
+
+struct KeyTests {
+    let store = SoftwareKeyStore()
+
+    @Test(arguments: ConformanceCheck.all) func softwareStoreConforms(check: ConformanceCheck) async throws {
+        try await check.run(on: SoftwareKeyStore())
+        try await check.run(on: SoftwareKeyStore(supporting: []))
+    }
+
+    @Test func conformanceSuiteCatchesAStoreThatSignsOtherData() async throws {
+        struct Careless: HardwareKeyStore {
+            let inner = SoftwareKeyStore()
+            let supportedConditions: AccessConditions = []
+            func checkAvailability() {}
+            func createKey(_ request: KeyCreationRequest) throws -> Data { try inner.createKey(request) }
+            func attributes(ofWrappedKey key: Data) throws -> KeyAttributes { try inner.attributes(ofWrappedKey: key) }
+            func sign(_ request: SigningRequest) throws -> P256Signature {
+                try SoftwareKey().signature(for: request.digest)
+            }
+            func agree(_ request: AgreementRequest) -> SecretBytes { SecretBytes(Data(count: 32)) }
+            func randomBytes(count: Int) -> Data { Data(count: count) }
+        }
+        for check in ConformanceCheck.all
+        where ["signs", "agrees", "gives"].contains(where: check.description.hasPrefix) {
+            await #expect(throws: (any Error).self) { try await check.run(on: Careless()) }
+        }
+    }
+
+    @Test func representationsRoundTripAndOffCurvePointsAreRefused() async throws {
+        let key = try SoftwareKey().publicKey
+        #expect(try P256PublicKey(compressedRepresentation: key.compressedRepresentation) == key)
+        #expect(try P256PublicKey(rawRepresentation: key.rawRepresentation) == key)
+        #expect(try P256PublicKey(derRepresentation: key.derRepresentation) == key)
+        #expect(try P256PublicKey(pemRepresentation: key.pemRepresentation) == key)
+        #expect(try P256PublicKey(parsing: key.jwkRepresentation.utf8Data) == key)
+        #expect(try JSONDecoder().decode([P256PublicKey].self, from: JSONEncoder().encode([key])) == [key])
+        #expect(try P256PublicKey(x963Representation: (Data([9]) + key.x963Representation).dropFirst()).x == key.x)
+        for bad in key.x963Representation.corruptions + [Data([0]), [4] + Data(count: 64)] {
+            await expectError(.invalidInput) { try P256PublicKey(x963Representation: bad) }
+        }
+    }
+
+    @Test func signaturesWithLeadingZerosRoundTripThroughDER() throws {
+        let signature = try P256Signature(rawRepresentation: Data(count: 31) + [0x7f, 0x80] + Data(count: 31))
+        #expect(signature.derRepresentation.hex == "3026" + "02017f" + "02210080" + String(repeating: "00", count: 31))
+        #expect(try P256Signature(derRepresentation: signature.derRepresentation) == signature)
+        for malformed in ["3006020180020101", "300702020001020101", "300602010102010100", "30810602010102010"] {
+            #expect(throws: HardwareKeyError.self) {
+                try P256Signature(derRepresentation: Data(hex: malformed) ?? Data())
+            }
+        }
+    }
+
+    @Test func secretsAreNeverPrinted() throws {
+        var text = ""
+        for secret in [SecretBytes("hunter2".utf8Data), try PIN("hunter2"), try AuthenticationContext.pin("hunter2")]
+            as [Any]
+        {
+            dump(secret, to: &text)
+            text += "\(secret) \(String(reflecting: secret))"
+        }
+        #expect(!text.contains("hunter2") && !text.contains("104") && text.contains("hidden"))
+    }
+
+    @Test func eciesHasAllNamesAndAcceptsNoCorruption() async throws {
+        #expect(Set(ECIES.allCases.map(\.name)).count == 18)
+        let key = try await HardwareKey(in: store)
+        for algorithm in ECIES.allCases {
+            for plaintext in [Data(), message] {
+                #expect(
+                    try await algorithm.decrypt(algorithm.encrypt(plaintext, to: key.publicKey), using: key)
+                        == plaintext)
+            }
+        }
+        let algorithm = ECIES.cofactorVariableIVX963SHA256AESGCM
+        for bad in try algorithm.encrypt(message, to: key.publicKey).corruptions {
+            await expectError(.decryptionFailed) { try await algorithm.decrypt(bad, using: key) }
+        }
+    }
+
+    @Test func anyNameIsSafe() async throws {
+        let scratch = try Scratch()
+        let keys = KeyDirectory(at: scratch["keys"], store: store)
+        let names = [
+            "device", "Device", "..", ".", "../x", "/etc/passwd", "a b", "it's \"q\"", "line\nbreak", "nul\0", "%41",
+            "A", "~", "-f", "ключ 🔑",
+            "e\u{301}", "\u{e9}", "x.key", String(repeating: "é", count: 127) + "!", String(repeating: "a", count: 255),
+        ]
+        var publicKeys: [P256PublicKey] = []
+        for name in names { publicKeys.append(try await keys.createKey(named: name).publicKey) }
+        #expect(try await keys.names().map(\.utf8Data) == names.sortedByBytes().map(\.utf8Data))
+        #expect(try FileSystem.names(in: scratch.url.filePath) == ["keys"])
+        for (name, publicKey) in zip(names, publicKeys) {
+            #expect(try await keys.key(named: name)?.publicKey == publicKey)
+            await expectError(.alreadyExists) { try await keys.createKey(named: name) }
+            #expect(try await keys.deleteKey(named: name))
+            #expect(try await keys.key(named: name) == nil)
+        }
+        #expect(try FileManager.default.contentsOfDirectory(atPath: scratch["keys"].filePath).isEmpty)
+        await expectError(.invalidInput) { try await keys.createKey(named: "") }
+        await expectError(.limitExceeded, saying: "255") {
+            try await keys.createKey(named: String(repeating: "a", count: 256))
+        }
+    }
+
+    @Test func racingCreatorsEndWithOneKey() async throws {
+        let scratch = try Scratch()
+        let keys = try await concurrently(16) { _ in
+            try await KeyDirectory(at: scratch.url, store: store).key(named: "one", creatingWith: KeyOptions())
+                .publicKey
+        }
+        #expect(Set(keys).count == 1)
+    }
+
+    @Test func lookingUpOrCreatingNeverWeakensOrReplaces() async throws {
+        let scratch = try Scratch()
+        let keys = KeyDirectory(at: scratch.url, store: store, authentication: try .pin("1"))
+        try await keys.createKey(named: "plain", options: KeyOptions(usage: .signing))
+        await expectError(.alreadyExists) {
+            try await keys.key(named: "plain", creatingWith: KeyOptions(usage: .signing, accessControl: .pin))
+        }
+        await expectError(.alreadyExists) { try await keys.key(named: "plain", creatingWith: KeyOptions()) }
+        try message.write(to: scratch["plain.key"])
+        await expectError(.damaged) { try await keys.key(named: "plain", creatingWith: KeyOptions()) }
+        #expect(try Data(contentsOf: scratch["plain.key"]) == message)
+    }
+
+    @Test func errorsFromBelowArePublicErrors() async throws {
+        let error = await expectError(.storageFailure) { try PIN(contentsOf: URL(filePath: "/nonexistent/pin")) }
+        #expect(error?.backendStatus == UInt32(ENOENT))
+    }
+}

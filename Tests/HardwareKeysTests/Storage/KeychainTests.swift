@@ -1,0 +1,164 @@
+import Foundation
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysSQLite
+import HardwareKeysSealedStorage
+import HardwareKeysTesting
+import Testing
+
+struct KeychainTests {
+    let scratch: Scratch
+    let store = SoftwareKeyStore()
+    let storage = MemoryVaultStorage()
+    let vault: Vault
+    let keychain: Keychain
+
+    init() async throws {
+        scratch = try Scratch()
+        vault = try await Vault.create(in: store, storage: storage)
+        keychain = try await Keychain(at: scratch["db"], service: "com.example.app", vault: vault)
+    }
+
+    private func reopened(service: String = "com.example.app") async throws -> Keychain {
+        try await Keychain(at: scratch["db"], service: service, vault: Vault.open(in: store, storage: storage))
+    }
+
+    private func sql(_ text: String) throws -> [SQLRow] { try Database(path: scratch["db"].filePath).rows(text) }
+
+    @Test func storesBytesTextAndValuesByService() async throws {
+        #expect(try await keychain.data(for: "a") == nil)
+        #expect(try await !keychain.remove("a") && !FileSystem.exists(scratch["db"].filePath))
+        try await keychain.set(Data(), for: "empty")
+        try await keychain.set("tëxt", for: "'; DROP TABLE items; --")
+        try await keychain.set(User(), for: "user")
+        try await reopened(service: "other").set("elsewhere", for: "user")
+        #expect(try await keychain.data(for: "empty") == Data())
+        #expect(try await keychain.string(for: "'; DROP TABLE items; --") == "tëxt")
+        #expect(try await reopened().value(User.self, for: "user") == User())
+        #expect(try await keychain.items().map(\.name) == ["'; DROP TABLE items; --", "empty", "user"])
+        #expect(try await keychain.itemsOfAllServices().count == 4)
+        #expect(try await keychain.remove("user"))
+        #expect(try await !keychain.contains("user"))
+        #expect(try await reopened(service: "other").contains("user"))
+        #expect(FileSystem.mode(of: scratch["db"].filePath).map { $0 & 0o777 } == 0o600)
+        #expect(try FileSystem.names(in: scratch.url.filePath) == ["db"])
+        await expectError(.limitExceeded, saying: "16 MiB") {
+            try await keychain.set(Data(count: (16 << 20) + 1), for: "big")
+        }
+    }
+
+    @Test func timesTrackCreationAndChange() async throws {
+        try await keychain.set("1", for: "a")
+        let first = try #require(try await keychain.items().first)
+        try await keychain.set("2", for: "a")
+        let second = try #require(try await keychain.items().first)
+        #expect(first.created == first.modified && second.created == first.created && second.modified > first.modified)
+    }
+
+    @Test func transactionsAreAllOrNothingAndLoseNoUpdate() async throws {
+        try await keychain.set(0, for: "count")
+        await expectError(.invalidInput) {
+            try await keychain.update {
+                try $0.remove("count")
+                try $0.set(1, for: "")
+            }
+        }
+        _ = try await concurrently(8) { _ in
+            let own = try await reopened()
+            for _ in 0..<10 {
+                try await own.update { try $0.set(#require(try $0.value(Int.self, for: "count")) + 1, for: "count") }
+            }
+        }
+        #expect(try await keychain.value(Int.self, for: "count") == 80)
+    }
+
+    @Test func theFileShowsNoNamesOrValues() async throws {
+        try await keychain.set("correct horse", for: "api-token")
+        let file = try Data(contentsOf: scratch["db"])
+        for text in ["correct horse", "api-token", "com.example.app"] { #expect(file.range(of: text.utf8Data) == nil) }
+    }
+
+    @Test(arguments: [
+        "id = randomblob(16)", "alias = randomblob(16)", "salt = randomblob(32)", "label = randomblob(80)",
+        "value = NULL", "value = 7", "value = label",
+        "value = substr(value, 2)", "(salt, label, value) = (SELECT salt, label, value FROM items WHERE rowid = 2)",
+        "(salt, label, value) = (SELECT salt, label, value FROM items WHERE rowid = 3)",
+    ])
+    func anEditedOrMovedRowIsAnErrorNeverNil(edit: String) async throws {
+        for name in ["a", "b"] { try await keychain.set(name, for: name) }
+        try await reopened(service: "other").set("c", for: "a")
+        _ = try sql("UPDATE items SET \(edit) WHERE rowid = 1")
+        await expectError(.decryptionFailed) { try await keychain.data(for: "a") }
+        await expectError(.decryptionFailed) { try await keychain.set("new", for: "a") }
+        #expect(try await keychain.string(for: "b") == "b")
+        #expect(try await keychain.removeDamagedItems() == 1)
+        #expect(try await keychain.items().map(\.name) == ["b"])
+    }
+
+    @Test(arguments: [
+        "UPDATE keychain SET generation = 2", "UPDATE keychain SET generation = -1",
+        "UPDATE keychain SET vault = x'00'", "DELETE FROM keychain",
+    ])
+    func anEditedHeaderIsAnErrorNeverNil(edit: String) async throws {
+        try await keychain.set("1", for: "a")
+        try await vault.rotate()
+        _ = try sql(edit)
+        await expectError(.decryptionFailed) { try await keychain.data(for: "a") }
+    }
+
+    @Test func foreignAndNewerFilesAreLeftAlone() async throws {
+        try await keychain.set("1", for: "a")
+        let stranger = try await Keychain(at: scratch["db"], vault: Vault.create(in: store, storage: .memory))
+        await expectError(.decryptionFailed, saying: "another vault") { try await stranger.set("2", for: "a") }
+        for (edit, code) in [
+            ("PRAGMA user_version = 2", HardwareKeyError.Code.newerVersion),
+            ("PRAGMA application_id = 0", .storageFailure),
+        ] {
+            _ = try sql(edit)
+            let before = try Data(contentsOf: scratch["db"])
+            await expectError(code) { try await keychain.set("2", for: "a") }
+            #expect(try Data(contentsOf: scratch["db"]) == before)
+        }
+    }
+
+    @Test func deletedValuesDoNotLinger() async throws {
+        try await keychain.update {
+            for index in 0..<1500 { try $0.set(Data(count: [20, 100, 250, 800][index % 4]), for: "\(index)") }
+        }
+        let before = Set(try sql("SELECT salt FROM items").compactMap { $0.bytes(0) })
+        try await keychain.update {
+            var generator = SeededGenerator()
+            for index in (0..<1500).shuffled(using: &generator).prefix(1100) { try $0.remove("\(index)") }
+        }
+        let kept = Set(try sql("SELECT salt FROM items").compactMap { $0.bytes(0) })
+        let file = try Data(contentsOf: scratch["db"])
+        let words = file.withUnsafeBytes { file in
+            Set((0...file.count - 8).map { file.loadUnaligned(fromByteOffset: $0, as: UInt64.self) })
+        }
+        func isInFile(_ salt: Data) -> Bool {
+            salt.withUnsafeBytes { salt in
+                [0, 24].contains { words.contains(salt.loadUnaligned(fromByteOffset: $0, as: UInt64.self)) }
+            }
+        }
+        #expect(kept.count == 400 && kept.allSatisfy(isInFile))
+        #expect(before.subtracting(kept).count(where: isInFile) == 0)
+    }
+
+    @Test func rotationReencryptsWhileOthersWorkOn() async throws {
+        try await keychain.set("1", for: "a")
+        let bystander = try await reopened()
+        let (item, before) = (try await bystander.items(), try sql("SELECT id FROM items").map { $0.bytes(0) })
+        let oldRecord = storage.load()
+        try await vault.rotate()
+        #expect(try await reopened().string(for: "a") == "1")
+        try await keychain.reencrypt()
+        #expect(try sql("SELECT id FROM items").map { $0.bytes(0) } != before)
+        #expect(try await bystander.items() == item)
+        try await vault.rotate()
+        try await bystander.set("2", for: "b")
+        #expect(try sql("SELECT generation FROM keychain").first?.integer(0) == 3)
+        let stale = try await Keychain(
+            at: scratch["db"], vault: Vault.open(in: store, storage: MemoryVaultStorage(record: oldRecord)))
+        await expectError(.decryptionFailed, saying: "newer") { try await stale.data(for: "a") }
+    }
+}

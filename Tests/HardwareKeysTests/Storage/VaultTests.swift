@@ -1,0 +1,212 @@
+import Foundation
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysSealedStorage
+import HardwareKeysTesting
+import Testing
+
+struct User: Codable, Equatable {
+    var name = "Ada"
+    var joined = Date(timeIntervalSinceReferenceDate: 1234.5678)
+    var score = Double.infinity
+}
+
+struct VaultTests {
+    let store = SoftwareKeyStore()
+    let storage = MemoryVaultStorage()
+
+    @Test func sealsBytesTextAndValuesWithAContext() async throws {
+        let vault = try await Vault.openOrCreate(in: store, storage: storage)
+        #expect(try await vault.unseal(User.self, from: vault.seal(User(), context: "a"), context: "a") == User())
+        #expect(try await vault.unseal(vault.seal("text")) == "text".utf8Data)
+        #expect(try await vault.unseal(Data.self, from: vault.seal(message)) == message)
+        #expect(try await vault.unseal(String?.self, from: vault.seal("text" as String?)) == "text")
+        #expect(try await vault.seal(message) != vault.seal(message))
+        await expectError(.decryptionFailed) { try await vault.unseal(vault.seal(message, context: "a")) }
+        await expectError(.invalidInput) { try await vault.unseal(User.self, from: vault.seal("text")) }
+        let other = try await Vault.create(in: store, storage: .memory)
+        await expectError(.decryptionFailed, saying: "another vault") { try await other.unseal(vault.seal(message)) }
+    }
+
+    @Test(arguments: [0, 1, 65535, 65536, 65537, 524_287, 524_288, 524_289, 1_048_576, 1_700_001])
+    func streamsAndBytesHaveOneFormat(size: Int) async throws {
+        let (scratch, vault) = (try Scratch(), try await Vault.create(in: store, storage: storage))
+        let plain = try OpenSSL.randomData(count: size)
+        try plain.write(to: scratch["plain"])
+        try await vault.seal(contentsOf: scratch["plain"], to: scratch["sealed"])
+        #expect(try await vault.unseal(Data(contentsOf: scratch["sealed"])) == plain)
+        try await vault.seal(plain).write(to: scratch["sealed"])
+        try await vault.unseal(contentsOf: scratch["sealed"], to: scratch["opened"])
+        #expect(try Data(contentsOf: scratch["opened"]) == plain)
+    }
+
+    @Test func noCorruptionOfSealedDataIsAccepted() async throws {
+        let vault = try await Vault.create(in: store, storage: storage)
+        for bad in try await vault.seal(message).corruptions {
+            await expectError(.decryptionFailed, .newerVersion) { try await vault.unseal(bad) }
+        }
+    }
+
+    @Test func chunksCannotBeCutReorderedOrAdded() async throws {
+        let (scratch, vault) = (try Scratch(), try await Vault.create(in: store, storage: storage))
+        let sealed = try await vault.seal(Data(count: 20 * 65536))
+        let header = sealed.prefix(57)
+        let chunks = stride(from: 57, to: sealed.count, by: 65552).map { sealed.dropFirst($0).prefix(65552) }
+        let orders = [
+            Array(0..<20), Array(0..<8), [], [1, 0] + Array(2...20), Array(0...20) + [20], Array(1...20),
+            Array(0..<19) + [20],
+        ]
+        for bad in orders.map({ $0.reduce(header) { $0 + chunks[$1] } }) {
+            try bad.write(to: scratch["bad"])
+            await expectError(.decryptionFailed) { try await vault.unseal(bad) }
+            await expectError(.decryptionFailed) {
+                try await vault.unseal(contentsOf: scratch["bad"], to: scratch["out"])
+            }
+            #expect(try FileManager.default.contentsOfDirectory(atPath: scratch.url.filePath) == ["bad"])
+        }
+    }
+
+    @Test func noCorruptionOfTheRecordIsAcceptedOrOverwritten() async throws {
+        let code = try await Vault.create(in: store, storage: storage).makeRecoveryCode()
+        let record = try #require(storage.load())
+        var generator = SeededGenerator()
+        let forgeries = try (0..<record.count - 32).map {
+            try record.flippingBit($0 * 8 + Int.random(in: 0..<8, using: &generator)).rechecksummed
+        }
+        for bad in record.corruptions + forgeries {
+            let damaged = MemoryVaultStorage(record: bad)
+            await expectError(.damaged, .newerVersion) {
+                try await Vault.openOrCreate(in: store, storage: damaged).unlock()
+            }
+            await expectError(.damaged, .newerVersion, .wrongRecoveryCode) {
+                try await Vault.recover(with: code, in: store, storage: damaged)
+            }
+            #expect(damaged.load() == bad)
+        }
+    }
+
+    @Test func openingNeverCreatesAndCreatingNeverReplaces() async throws {
+        await expectError(.notFound) { try await Vault.open(in: store, storage: storage) }
+        #expect(storage.load() == nil)
+        let scratch = try Scratch()
+        let sealed = try await concurrently(8) { _ in
+            try await Vault.openOrCreate(in: store, storage: .file(scratch["vault"])).seal(message)
+        }
+        let vault = try await Vault.open(in: store, storage: .file(scratch["vault"]))
+        for data in sealed { #expect(try await vault.unseal(data) == message) }
+        #expect(FileSystem.mode(of: scratch["vault"].filePath).map { $0 & 0o777 } == 0o600)
+        await expectError(.alreadyExists) { try await Vault.create(in: store, storage: .file(scratch["vault"])) }
+        await expectError(.alreadyExists) {
+            try await Vault.openOrCreate(in: store, storage: .file(scratch["vault"]), accessControl: .pin)
+        }
+        try FileSystem.remove(scratch["vault"].filePath)
+        await expectError(.notFound) { try await vault.seal(message) }
+    }
+
+    @Test func oneOperationUnlocksUntilLockOrIdle() async throws {
+        let sealed = try await Vault.create(in: store, storage: storage, accessControl: .pin, authentication: .pin("1"))
+            .seal(message)
+        let prompter = Prompter("1")
+        let vault = try await Vault.open(
+            in: store, storage: storage, authentication: prompter.context(remembering: .seconds(3600)))
+        let before = store.operationCount
+        _ = try await concurrently(8) { _ in try await vault.seal(vault.unseal(sealed)) }
+        #expect(vault.isUnlocked && store.operationCount == before + 1 && prompter.count == 1)
+        vault.lock()
+        #expect(!vault.isUnlocked)
+        _ = try await vault.unseal(sealed)
+        #expect(store.operationCount == before + 2 && prompter.count == 2)
+
+        let idle = try await Vault.open(
+            in: store, storage: storage, authentication: .pin("1"), lockingAfter: .milliseconds(50))
+        try await idle.unlock()
+        #expect(try await eventually { !idle.isUnlocked })
+    }
+
+    @Test func waitersShareOneWrongPIN() async throws {
+        _ = try await Vault.create(in: store, storage: storage, accessControl: .pin, authentication: .pin("1"))
+        let prompter = Prompter("2")
+        let vault = try await Vault.open(in: store, storage: storage, authentication: prompter.context(waitingFor: 8))
+        #expect(try await prompter.outcomes(of: 8, vault.unlock) == [.wrongPIN] && prompter.count == 1)
+    }
+
+    @Test func dataKeysStayOutOfCoreDumpsAndSwap() async throws {
+        func protectedKibibytes() throws -> Int {
+            var (size, total) = (0, 0)
+            for words in try File(opening: "/proc/self/smaps").readToEnd(limit: 1 << 28, "").pastedText.split(
+                separator: "\n"
+            ).map({
+                $0.split(separator: " ")
+            }) {
+                if words.first == "Size:" { size = Int(words[1]) ?? 0 }
+                if words.first == "VmFlags:", words.contains("dd"), words.contains("wr"), size < 4096 { total += size }
+            }
+            return total
+        }
+        let vault = try await Vault.create(in: store, storage: storage)
+        let unlocked = try protectedKibibytes()
+        vault.lock()
+        #expect(try protectedKibibytes() < unlocked)
+    }
+
+    @Test func rotationKeepsOldDataTheCodeAndOpenProcesses() async throws {
+        let vault = try await Vault.create(in: store, storage: storage)
+        let (code, bystander) = (
+            try await vault.makeRecoveryCode(),
+            try await Vault.open(in: store, storage: storage, authentication: .pin("1"))
+        )
+        var sealed = [try await bystander.seal(message)]
+        let oldRecord = storage.load()
+        try await vault.rotate(accessControl: .pin, newPIN: PIN("1"))
+        sealed += [try await vault.seal(message), try await bystander.seal(message)]
+        try await bystander.rotate()
+        #expect(try await vault.status().generation == 3)
+        #expect(try await vault.status().accessControl == .pin)
+
+        let stale = try await Vault.open(in: store, storage: MemoryVaultStorage(record: oldRecord))
+        await expectError(.decryptionFailed, saying: "generation 2") { try await stale.unseal(sealed[2]) }
+        let recovered = try await Vault.recover(
+            with: code, in: SoftwareKeyStore(), storage: storage, authentication: .pin("2"))
+        for data in sealed { #expect(try await recovered.unseal(data) == message) }
+    }
+
+    @Test func recoveryKeepsTheOldProtectionUnlessToldOtherwise() async throws {
+        let access = AccessControl(requiresPIN: true, bootState: try store.bootState(of: [7]))
+        let vault = try await Vault.create(
+            in: store, storage: storage, accessControl: access, authentication: .pin("1"))
+        let (old, code) = (try await vault.makeRecoveryCode(), try await vault.makeRecoveryCode())
+        try store.measure(message, into: 7)
+        vault.lock()
+        await expectError(.bootStateMismatch, saying: "recovery code brings") { try await vault.unlock() }
+        await expectError(.wrongRecoveryCode) { try await Vault.recover(with: old, in: store, storage: storage) }
+        await expectError(.pinRequired) { try await Vault.recover(with: code, in: store, storage: storage) }
+        await expectError(.unsupported) {
+            try await Vault.recover(
+                with: code, in: SoftwareKeyStore(supporting: .pin), storage: storage, authentication: .pin("2"))
+        }
+        let kept = try await Vault.recover(with: code, in: store, storage: storage, authentication: .pin("2")).status()
+        #expect(try kept.accessControl == AccessControl(requiresPIN: true, bootState: store.bootState(of: [7])))
+        #expect(
+            try await Vault.recover(with: code, in: store, storage: storage, accessControl: .unrestricted).status()
+                .accessControl == .unrestricted)
+    }
+
+    @Test func recoveryCodesForgiveFormButNotTypos() async throws {
+        let code = try await Vault.create(in: store, storage: storage).makeRecoveryCode()
+        let text = try code.text
+        let forms = [
+            text.lowercased(), text.replacing("-", with: ""), text.replacing("-", with: " \u{2013}\r\n"),
+            "hwkey recovery code: \(text) (keep safe)",
+            text.replacing("0", with: "O").replacing("1", with: "l"),
+        ]
+        for form in forms { #expect(try RecoveryCode(parsing: form) == code) }
+        for index in text.indices.dropFirst(5) where text[index] != "-" {
+            await expectError(.invalidInput) {
+                try RecoveryCode(
+                    parsing: text.replacingCharacters(in: index...index, with: text[index] == "Z" ? "Y" : "Z"))
+            }
+        }
+        await expectError(.newerVersion) { try RecoveryCode(parsing: "HWK2" + text.dropFirst(4)) }
+        #expect(!"\(code)".contains(text.suffix(4)))
+    }
+}

@@ -1,0 +1,98 @@
+import Foundation
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+import Synchronization
+
+/// Sits on the bus between a store and swtpm, where it records and can disturb every command.
+final class Tap: Sendable {
+    enum Fault: Hashable, Sendable {
+        /// The TPM's answer, without the command running.
+        case code(UInt32)
+        case droppedConnection
+        case lostResponse
+        /// The number is taken modulo the response's length in bits.
+        case flippedBit(Int)
+        case silence
+        case replacedResponse(Data)
+    }
+
+    /// Gets the command's position since `reset`, from 0, and its name.
+    typealias Plan = @Sendable (_ position: Int, _ name: String) throws -> Fault?
+
+    private struct State {
+        var commands: [String] = []
+        var traffic: [Data] = []
+        var plan: Plan?
+        var ignored: [File] = []
+    }
+
+    private static let names: [UInt32: String] = [
+        0x131: "CreatePrimary", 0x147: "ActivateCredential", 0x148: "Certify", 0x14e: "NV_Read",
+        0x150: "ObjectChangeAuth",
+        0x153: "Create", 0x154: "ECDH_ZGen", 0x157: "Load", 0x15d: "Sign", 0x160: "PolicySigned", 0x161: "ContextLoad",
+        0x162: "ContextSave", 0x165: "FlushContext", 0x167: "LoadExternal", 0x16a: "PolicyAuthorize",
+        0x16b: "PolicyAuthValue",
+        0x171: "PolicyOR", 0x173: "ReadPublic", 0x176: "StartAuthSession", 0x177: "VerifySignature",
+        0x17a: "GetCapability",
+        0x17b: "GetRandom", 0x17e: "PCR_Read", 0x17f: "PolicyPCR", 0x180: "PolicyRestart",
+    ]
+
+    let path: String
+    private let target: String
+    private let listener: File
+    private let state = Mutex(State())
+
+    init(path: String, target: String) throws {
+        self.path = path
+        self.target = target
+        listener = try File.listen(at: path)
+        Thread.detachNewThread {
+            while let client = try? self.listener.accept() { try? self.serve(client) }
+        }
+    }
+
+    var commands: [String] { state.withLock(\.commands) }
+    var lastResponse: Data? { state.withLock(\.traffic.last) }
+
+    func stop() {
+        reset()
+        shutdown(listener.descriptor, Int32(SHUT_RDWR))
+    }
+
+    func reset(plan: Plan? = nil) { state.withLock { $0 = State(plan: plan) } }
+
+    func saw(_ bytes: Data) -> Bool { state.withLock(\.traffic).contains { $0.range(of: bytes) != nil } }
+
+    func forward(_ command: Data) throws -> Data {
+        let socket = try File.connect(toSocketAt: target, timeout: .seconds(60))
+        try socket.send(command)
+        return try Self.readMessage(socket)
+    }
+
+    private func serve(_ client: File) throws {
+        let command = try Self.readMessage(client)
+        guard let code = TPMMessage.header(of: command)?.code else { return }
+        let name = Self.names[code] ?? code.hexLiteral
+        let (position, plan) = state.withLock { state in
+            state.commands.append(name)
+            return (state.commands.count - 1, state.plan)
+        }
+        let fault = try plan?(position, name)
+        switch fault {
+        case .code(let code)?: return try client.send(TPMMessage.encode(code: code))
+        case .replacedResponse(let response)?: return try client.send(response)
+        case .droppedConnection?: return
+        case .silence?: return state.withLock { $0.ignored.append(client) }
+        default: break
+        }
+        var response = try forward(command)
+        state.withLock { $0.traffic += [command, response] }
+        if case .flippedBit(let bit)? = fault { response = response.flippingBit(bit % (response.count * 8)) }
+        if fault != .lostResponse { try client.send(response) }
+    }
+
+    private static func readMessage(_ socket: File) throws -> Data {
+        let header = try socket.read(upTo: TPMMessage.headerByteCount)
+        return header + (try socket.read(upTo: (TPMMessage.header(of: header)?.size ?? header.count) - header.count))
+    }
+}
