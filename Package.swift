@@ -5,37 +5,60 @@ let settings: [SwiftSetting] = ["InternalImportsByDefault", "MemberImportVisibil
     .enableUpcomingFeature($0)
 }
 
-func library(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
+func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
     .target(name: name, dependencies: dependencies, swiftSettings: settings)
 }
 
+let libraries = ["", "TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing"].map {
+    "HardwareKeys" + $0
+}
+let everything: [Target.Dependency] = (libraries + ["HardwareKeysSSH", "HardwareKeysAge"]).map { .target(name: $0) }
+let products: [Product] =
+    libraries.map { .library(name: $0, targets: [$0]) }
+    + ["hwkey", "age-plugin-hwkey"].map { .executable(name: $0, targets: [$0]) }
+
 let package = Package(
     name: "swift-hardware-keys",
-    products: [
-        "HardwareKeys", "HardwareKeysTPM2", "HardwareKeysECIES", "HardwareKeysSealedStorage", "HardwareKeysTesting",
-    ].map { .library(name: $0, targets: [$0]) }
-        + ["hwkey"].map { .executable(name: $0, targets: [$0]) },
+    products: products,
+    traits: [.trait(name: "Postgres", description: "Keeps the attestation registry in PostgreSQL. Needs libpq.")],
     targets: [
         .systemLibrary(name: "CHardwareKeysOpenSSL", pkgConfig: "libcrypto", providers: [.apt(["libssl-dev"])]),
-        .systemLibrary(name: "CHardwareKeysSQLite", pkgConfig: "sqlite3", providers: [.apt(["libsqlite3-dev"])]),
-        .systemLibrary(name: "CHardwareKeysTSS", pkgConfig: "tss2-mu", providers: [.apt(["libtss2-dev"])]),
+        // Without pkgConfig, so that programs which use none of these build without a warning about them.
+        .systemLibrary(name: "CHardwareKeysSQLite"),
+        .systemLibrary(name: "CHardwareKeysTSS"),
+        .systemLibrary(name: "CHardwareKeysPostgres"),
         .target(name: "CHardwareKeysSystem"),
+        .target(name: "CHardwareKeysQuickStart", dependencies: ["CHardwareKeysOpenSSL"]),
 
-        library("HardwareKeysPrimitives", ["CHardwareKeysOpenSSL", "CHardwareKeysSystem"]),
-        library("HardwareKeys", ["HardwareKeysPrimitives"]),
-        library("HardwareKeysECIES", ["HardwareKeys"]),
-        library("HardwareKeysSQLite", ["HardwareKeysPrimitives", "CHardwareKeysSQLite"]),
-        library("HardwareKeysSealedStorage", ["HardwareKeys", "HardwareKeysSQLite"]),
-        library("HardwareKeysTesting", ["HardwareKeys"]),
-        library("HardwareKeysTPM2Wire", ["HardwareKeysPrimitives"]),
-        library("HardwareKeysTPM2", ["HardwareKeys", "HardwareKeysTPM2Wire", "CHardwareKeysTSS"]),
+        module("HardwareKeysPrimitives", ["CHardwareKeysOpenSSL", "CHardwareKeysSystem"]),
+        module("HardwareKeysSQLite", ["HardwareKeysPrimitives", "CHardwareKeysSQLite"]),
+        module("HardwareKeysTPM2Wire", ["HardwareKeysPrimitives"]),
+        module("HardwareKeys", ["HardwareKeysPrimitives"]),
+        module("HardwareKeysTPM2", ["HardwareKeys", "HardwareKeysTPM2Wire", "CHardwareKeysTSS"]),
+        module("HardwareKeysECIES", ["HardwareKeys"]),
+        module("HardwareKeysSealedStorage", ["HardwareKeys", "HardwareKeysSQLite"]),
+        module("HardwareKeysIdentity", ["HardwareKeys"]),
+        module("HardwareKeysAttestation", ["HardwareKeys", "HardwareKeysTPM2Wire", "HardwareKeysSQLite"]),
+        module(
+            "HardwareKeysPostgres",
+            ["HardwareKeysAttestation", .target(name: "CHardwareKeysPostgres", condition: .when(traits: ["Postgres"]))]),
+        module("HardwareKeysTesting", ["HardwareKeys"]),
+        module("HardwareKeysSSH", ["HardwareKeys"]),
+        module("HardwareKeysAge", ["HardwareKeysECIES"]),
 
         .executableTarget(
-            name: "hwkey", dependencies: ["HardwareKeysTPM2", "HardwareKeysECIES", "HardwareKeysSealedStorage"],
+            name: "hwkey",
+            dependencies: [
+                "HardwareKeysTPM2", "HardwareKeysSealedStorage", "HardwareKeysIdentity", "HardwareKeysPostgres",
+                "HardwareKeysSSH", "HardwareKeysAge", "CHardwareKeysQuickStart",
+            ],
+            swiftSettings: settings),
+        .executableTarget(
+            name: "age-plugin-hwkey", dependencies: ["HardwareKeysTPM2", "HardwareKeysAge", "CHardwareKeysQuickStart"],
             swiftSettings: settings),
 
-        .testTarget(
-            name: "HardwareKeysTests",
-            dependencies: ["HardwareKeysTPM2", "HardwareKeysECIES", "HardwareKeysSealedStorage", "HardwareKeysTesting"]),
+        .executableTarget(name: "hwkey-benchmark", dependencies: everything, path: "Benchmarks/Library"),
+        .target(name: "HardwareKeysFuzzing", dependencies: everything, path: "Tests/Fuzzing"),
+        .testTarget(name: "HardwareKeysTests", dependencies: everything + ["HardwareKeysFuzzing"]),
     ]
 )

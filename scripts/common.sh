@@ -6,6 +6,11 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 # shellcheck disable=SC2034  # For the scripts that source this one.
 build_packages=(libtss2-dev libssl-dev libsqlite3-dev pkg-config)
 
+# shellcheck disable=SC2034
+library_test_packages=(libpq-dev postgresql swtpm swtpm-tools tpm2-tools procps)
+
+export LSAN_OPTIONS=suppressions=$PWD/Tests/leaks.supp:print_suppressions=0:malloc_context_size=80
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
@@ -51,4 +56,12 @@ require_python() {
         cp Tests/Command/requirements.txt $environment/
     fi
     PATH=$PWD/$environment/bin:$PATH
+}
+
+# Builds with the Swift runtime linked in, and sets `release` to the folder with the programs.
+build_release() {
+    local options=(-c release --static-swift-stdlib --traits Postgres --scratch-path .build/static)
+    swift build "${options[@]}" >&2
+    # shellcheck disable=SC2034  # For the caller.
+    release=$(swift build "${options[@]}" --show-bin-path)
 }

@@ -16,3 +16,9 @@
 
 // Swift cannot call function-like macros.
 static inline void hwk_openssl_free(void *memory) { OPENSSL_free(memory); }
+static inline STACK_OF(X509) *hwk_certificates_new(void) { return sk_X509_new_null(); }
+static inline int hwk_certificates_push(STACK_OF(X509) *list, X509 *certificate) { return sk_X509_push(list, certificate); }
+static inline void hwk_certificates_free(STACK_OF(X509) *list) { sk_X509_free(list); }
+static inline void hwk_extensions_free(STACK_OF(X509_EXTENSION) *list) {
+    sk_X509_EXTENSION_pop_free(list, X509_EXTENSION_free);
+}

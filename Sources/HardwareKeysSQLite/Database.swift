@@ -66,14 +66,7 @@ package final class Database {
     /// Commits if `body` returns, and rolls back if it throws.
     package func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value {
         try rows(writing ? "BEGIN IMMEDIATE" : "BEGIN")
-        do {
-            let value = try body()
-            try rows("COMMIT")
-            return value
-        } catch {
-            _ = try? rows("ROLLBACK")  // Some errors have rolled back already.
-            throw error
-        }
+        return try committing(body) { try rows($0) }
     }
 
     /// Whether the transaction is still open. SQLite rolls back by itself after errors such as a full disk.

@@ -16,6 +16,9 @@ package struct ResponseCode: Error, Equatable, Sendable {
 
     package func matches(_ codes: UInt32...) -> Bool { tpmCode.map(codes.contains) ?? false }
 
+    /// The TPM found fault with one of the command's parameters.
+    package var blamesParameter: Bool { tpmCode != nil && rawValue & 0xc0 == 0xc0 }
+
     /// The TPM did nothing, and wants the very same command again.
     package var asksForResend: Bool { matches(Self.yielded, Self.testing, Self.nvRate, Self.retry) }
 
@@ -23,7 +26,7 @@ package struct ResponseCode: Error, Equatable, Sendable {
     package static let hierarchy: UInt32 = 0x085
     package static let handle: UInt32 = 0x08b
     package static let authFail: UInt32 = 0x08e
-    package static let policyFail: UInt32 = 0x09d
+
     package static let integrity: UInt32 = 0x09f
     package static let badAuth: UInt32 = 0x0a2
     package static let expired: UInt32 = 0x0a3

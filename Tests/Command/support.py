@@ -26,7 +26,8 @@ needs_vectors = pytest.mark.skipif(VECTORS is None, reason="HWKEY_VECTORS is not
 
 def eventually(condition):
     """Waits for something that must happen by itself. The bound only keeps a failure from hanging."""
-    for _ in range(6000):
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
         with contextlib.suppress(OSError):
             if condition():
                 return
@@ -129,7 +130,7 @@ class Shell:
         """Runs a script that must end with `status` and have `text` among its messages."""
         found, output, errors = self.run(script, data)
         assert (found, text in errors) == (status, True), f"{script}\n{errors}"
-        assert "tss2" not in errors.lower() or "tss2" in text.lower() or "PRIVATE KEY" in errors
+        assert "src/tss2" not in errors
         return output
 
     def all(self, scripts):

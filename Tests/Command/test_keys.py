@@ -8,7 +8,7 @@ from pathlib import Path
 import formats
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, utils
+from cryptography.hazmat.primitives.asymmetric import ec
 from support import MESSAGE, PIN, eventually
 
 
@@ -17,7 +17,7 @@ def test_openssl_and_cryptography_verify_our_signatures(sh):
     sh("openssl dgst -sha256 -verify k.pem -signature sig message")
     sh("sha256sum message | hwkey sign k --digest | openssl dgst -sha256 -verify k.pem -signature /dev/stdin message")
     raw = sh("hwkey sign k --digest --format=raw", hashlib.sha256(MESSAGE).digest())
-    der = utils.encode_dss_signature(int.from_bytes(raw[:32], "big"), int.from_bytes(raw[32:], "big"))
+    der = formats.der_signature(raw)
     serialization.load_pem_public_key(sh.read("k.pem")).verify(der, MESSAGE, ec.ECDSA(hashes.SHA256()))
     sh.says("hwkey verify k sig pin", "not valid", 1)
 

@@ -78,9 +78,20 @@ public struct HardwareKey: Sendable {
 
     /// Agrees on a secret by ECDH. Derive keys from the result rather than using it as one.
     public func sharedSecret(with peer: P256PublicKey) async throws -> SecretBytes {
+        try await sharedSecrets(with: [peer])[0]
+    }
+
+    /// Several agreements for one prompt.
+    package func sharedSecrets(with peers: [P256PublicKey]) async throws -> [SecretBytes] {
         try require(.agreement)
-        return try await authorized(to: "decrypt or agree on a secret") {
-            try await store.agree(AgreementRequest(wrappedKey: dataRepresentation, peer: peer, authorization: $0))
+        return try await authorized(to: "decrypt or agree on a secret") { authorization in
+            var secrets: [SecretBytes] = []
+            for peer in peers {
+                secrets.append(
+                    try await store.agree(
+                        AgreementRequest(wrappedKey: dataRepresentation, peer: peer, authorization: authorization)))
+            }
+            return secrets
         }
     }
 

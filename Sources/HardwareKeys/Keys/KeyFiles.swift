@@ -6,7 +6,7 @@ import HardwareKeysPrimitives
 /// The file's stem is the name, percent-encoded. When that is too long for a file name, the stem is `~` and the name's
 /// SHA-256, and a `.name` file beside it holds the name.
 package struct KeyFiles: Sendable {
-    package static let sshCertificateSuffix = ".ssh-cert"
+    package static let sshCertificateSuffix = "-cert.pub"
     private static let keySuffix = ".key"
     private static let nameSuffix = ".name"
     private static let longestStem = 200

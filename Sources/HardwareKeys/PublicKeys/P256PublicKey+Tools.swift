@@ -5,6 +5,18 @@ extension P256PublicKey {
     package static let sshKeyType = "ecdsa-sha2-nistp256"
     package static let agePrefix = "age1tag"
 
+    /// A JSON Web Key, with ``jwkThumbprint`` as its `kid`.
+    public var jwkRepresentation: String {
+        get throws { #"{\#(jwkMembers),"kid":"\#(try jwkThumbprint)"}"# }
+    }
+
+    /// The SHA-256 thumbprint of RFC 7638, in Base64url.
+    public var jwkThumbprint: String {
+        get throws { try Hash.sha256.digest("{\(jwkMembers)}".utf8Data).base64URL }
+    }
+
+    private var jwkMembers: String { #""crv":"P-256","kty":"EC","x":"\#(x.base64URL)","y":"\#(y.base64URL)""# }
+
     /// The key as a line of `authorized_keys`, without a comment.
     public var openSSHRepresentation: String { Self.sshKeyType + " " + sshBlob.base64EncodedString() }
 

@@ -68,9 +68,6 @@ public struct P256PublicKey: Hashable, Sendable {
     /// A `PUBLIC KEY` block, ending in a newline.
     public var pemRepresentation: String { PEM(label: "PUBLIC KEY", contents: derRepresentation).text }
 
-    /// A JSON Web Key in the canonical form of RFC 7638.
-    public var jwkRepresentation: String { #"{"crv":"P-256","kty":"EC","x":"\#(x.base64URL)","y":"\#(y.base64URL)"}"# }
-
     /// Whether `signature` is this key's ECDSA signature over the SHA-256 of `message`.
     public func isValidSignature(_ signature: P256Signature, for message: Data) -> Bool {
         (try? Hash.sha256.digest(message)).map { isValidSignature(signature, forDigest: $0) } ?? false

@@ -13,6 +13,12 @@ enum PublicKeyReader {
 
         let lines = text.split(separator: "\n").map(\.trimmed).filter { !$0.hasPrefix("#") }
         let words = lines.flatMap { $0.split { $0.isWhitespace || $0 == "\"" || $0 == "'" } }.map(String.init)
+        // RFC 4716, as PuTTY saves keys.
+        if text.hasPrefix("---- BEGIN SSH2"),
+            let key = try key(inWord: lines.filter { !$0.contains(":") && !$0.hasPrefix("-") }.joined())
+        {
+            return key
+        }
         if let key = try onlyKey(among: try words.compactMap(key(inWord:))) { return key }
         let joined = words.joined()
         for case let decoded? in [Data(hex: joined), Data(anyBase64: joined)] {

@@ -25,10 +25,13 @@ package enum EndorsementKeyKind: String, Sendable, CaseIterable {
 package struct Endorsement: Sendable {
     package let publicArea: Data
     /// As the hardware stores them, padding included. Empty when there are none.
-    package let certificate: Data
+    package var certificate: Data
     package let intermediates: Data
+    /// The hardware's own word, for when there is no certificate.
+    package let manufacturer: UInt32
 
-    package init(publicArea: Data, certificate: Data, intermediates: Data) {
+    package init(publicArea: Data, certificate: Data, intermediates: Data, manufacturer: UInt32) {
+        self.manufacturer = manufacturer
         self.publicArea = publicArea
         self.certificate = certificate
         self.intermediates = intermediates

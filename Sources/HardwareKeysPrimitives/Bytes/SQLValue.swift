@@ -7,6 +7,18 @@ package enum SQLValue: Sendable, Equatable {
     case bytes(Data)
 }
 
+/// Ends a transaction that has begun: commits if `body` returns, and rolls back if it throws.
+package func committing<Value>(_ body: () throws -> Value, run: (String) throws -> Void) throws -> Value {
+    do {
+        let value = try body()
+        try run("COMMIT")
+        return value
+    } catch {
+        try? run("ROLLBACK")  // Some errors have rolled back already.
+        throw error
+    }
+}
+
 /// A column that is missing or has another type reads as nil.
 package struct SQLRow: Sendable {
     private let values: [SQLValue]

@@ -6,7 +6,7 @@ package import FoundationEssentials
 package struct StoredFormat: Sendable {
     private let magic: Data
     private let version: UInt8
-    private let name: String
+    package let name: String
 
     package init(_ magic: String, version: UInt8, name: String) {
         self.magic = magic.utf8Data

@@ -12,24 +12,47 @@ package enum JSON {
     /// Decodes a file as people save it. Nil when it is not JSON of that shape.
     package static func decode<Value: Decodable>(_ type: Value.Type, from data: Data) throws -> Value? {
         let text = Data(data.normalizedText)
-        try checkNesting(text)
+        _ = try scan(text)
         return try? JSONDecoder().decode(type, from: text)
     }
 
-    private static func checkNesting(_ text: Data) throws {
-        var (depth, isInString, isEscaped) = (0, false, false)
+    /// Whether `text` is an object that every JSON reader accepts.
+    package static func isStrictObject(_ text: Data) throws -> Bool {
+        try !scan(text) && String(validating: text, as: UTF8.self) != nil
+            && (try? JSONDecoder().decode([String: AnyValue].self, from: text)) != nil
+    }
+
+    /// JSONDecoder checks only what it is asked to decode.
+    private struct AnyValue: Decodable {
+        init(from decoder: any Decoder) throws {
+            let value = try decoder.singleValueContainer()
+            if value.decodeNil() || (try? value.decode(Bool.self)) != nil || (try? value.decode(Double.self)) != nil {
+                return
+            }
+            if (try? value.decode(String.self)) != nil || (try? value.decode([AnyValue].self)) != nil { return }
+            _ = try value.decode([String: AnyValue].self)
+        }
+    }
+
+    /// Limits the nesting, and returns whether there is a trailing comma, which JSONDecoder lets through.
+    private static func scan(_ text: Data) throws -> Bool {
+        var (depth, isInString, isEscaped, followsComma, hasTrailingComma) = (0, false, false, false, false)
         for byte in text {
+            defer { if !byte.isWhiteSpace { followsComma = byte == UInt8(ascii: ",") && !isInString } }
             switch Unicode.Scalar(byte) {
             case _ where isEscaped: isEscaped = false
             case "\\": isEscaped = true
             case "\"": isInString.toggle()
             case "{", "[": depth += isInString ? 0 : 1
-            case "}", "]": depth -= isInString ? 0 : 1
+            case "}", "]":
+                depth -= isInString ? 0 : 1
+                hasTrailingComma = hasTrailingComma || followsComma
             default: break
             }
             guard depth <= Limit.nesting else {
                 throw Failure.make(.tooLarge, "The JSON is nested deeper than the limit of \(Limit.nesting) levels.")
             }
         }
+        return hasTrailingComma
     }
 }

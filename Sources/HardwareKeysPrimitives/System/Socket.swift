@@ -57,6 +57,14 @@ extension File {
         return hwk_peer_user(descriptor, &user) == 0 ? user : nil
     }
 
+    /// Bounds how long `send` and connecting can block.
+    package func limitSending(to timeout: Duration) throws {
+        var limit = timeval(tv_sec: Int(clamping: max(1, timeout.components.seconds)), tv_usec: 0)
+        guard setsockopt(descriptor, SOL_SOCKET, SO_SNDTIMEO, &limit, socklen_t(MemoryLayout<timeval>.size)) == 0 else {
+            throw Failure.system("set a timeout on \(name)")
+        }
+    }
+
     /// Like `write`, but a closed peer is an error, never a SIGPIPE.
     package func send(_ message: Data) throws {
         var rest = message[...]
@@ -77,10 +85,8 @@ extension File {
         to address: UnsafePointer<sockaddr>, length: socklen_t, name: String, timeout: Duration
     ) throws -> File {
         let file = try socket(Int32(address.pointee.sa_family), name: name)
-        var limit = timeval(tv_sec: Int(clamping: max(1, timeout.components.seconds)), tv_usec: 0)
-        guard setsockopt(file.descriptor, SOL_SOCKET, SO_SNDTIMEO, &limit, socklen_t(MemoryLayout<timeval>.size)) == 0,
-            Glibc.connect(file.descriptor, address, length) == 0
-        else { throw Failure.system("connect to \(name)") }
+        try file.limitSending(to: timeout)
+        guard Glibc.connect(file.descriptor, address, length) == 0 else { throw Failure.system("connect to \(name)") }
         return file
     }
 

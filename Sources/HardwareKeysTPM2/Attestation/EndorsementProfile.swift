@@ -23,7 +23,7 @@ struct EndorsementProfile {
     private static let policyB384 =
         "b26e7d28d11a50bc53d882bcf5fd3a1a074148bb35d3b4e4cb1c0ad9bde419cacb47ba09699646150f9fc000f3f80e12"
 
-    private var isLowRange: Bool { certificateIndex < 0x01c0_0012 }
+    var isLowRange: Bool { certificateIndex < 0x01c0_0012 }
 
     /// Where a maker who departs from the default template stores its own, and a nonce for it.
     var templateIndex: UInt32 { certificateIndex + (isLowRange ? 2 : 1) }

@@ -91,30 +91,29 @@ extension ESYS {
         forget(persistent)
     }
 
-    /// Reads the public area that ESYS will salt to. ESYS takes the TPM's word for its name, so that is checked here.
     private func describe(_ handle: Handle, isPersistent: Bool) throws -> Object {
-        var reader = ByteReader(try serialized(handle).dropFirst(4))
-        let name = try reader.sized()
-        _ = try reader.integer(UInt32.self)
-        let publicArea = try reader.sized()
-        var nameReader = ByteReader(name)
-        guard let hash = TPMAlgorithm.hashes[try nameReader.integer()] else {
-            return Object(handle: handle, name: Data(), publicArea: nil, isPersistent: isPersistent)
-        }
-        guard try hash.digest(publicArea) == nameReader.rest() else {
-            throw HardwareKeyError.badResponse("a key does not match its name")
-        }
+        let (name, publicArea) = try record(of: handle)
         return Object(
             handle: handle, name: name, publicArea: try? PublicArea(parsing: publicArea), isPersistent: isPersistent)
     }
 
-    /// The TPM's handle, the name, a type and the public area.
-    func serialized(_ handle: Handle) throws -> Data {
+    /// The public area that ESYS holds, and would salt to. It takes the TPM's word for the name, so that is checked here.
+    func record(of handle: Handle) throws -> (name: Data, publicArea: Data) {
         var buffer: UnsafeMutablePointer<UInt8>?
         var count = 0
         try Self.check(Esys_TR_Serialize(context, handle, &buffer, &count))
         defer { Esys_Free(buffer) }
-        return Data(UnsafeRawBufferPointer(start: buffer, count: count))
+        // The TPM's handle, the name, a type and the public area.
+        var reader = ByteReader(Data(UnsafeRawBufferPointer(start: buffer, count: count)).dropFirst(4))
+        let name = try reader.sized()
+        _ = try reader.integer(UInt32.self)
+        let publicArea = try reader.sized()
+        var nameReader = ByteReader(name)
+        guard let hash = TPMAlgorithm.hashes[try nameReader.integer()] else { return (Data(), Data()) }
+        guard try hash.digest(publicArea) == nameReader.rest() else {
+            throw HardwareKeyError.badResponse("an object does not match its name")
+        }
+        return (name, publicArea)
     }
 }
 

@@ -22,7 +22,7 @@ extension TPM2KeyStore {
 }
 
 extension Workspace {
-    private static let manufacturer: UInt32 = 0x105
+    static let manufacturer: UInt32 = 0x105
     private static let vendorStrings: ClosedRange<UInt32> = 0x106...0x109
     private static let firmwareVersions: ClosedRange<UInt32> = 0x10b...0x10c
 

@@ -6,6 +6,9 @@ import HardwareKeysTPM2
 extension Option {
     fileprivate static let usage = Option(
         "usage", "sign|agree|both", help: "What the key may do; both by default. Decrypting is agreeing.")
+    fileprivate static let hasPIN = Option(
+        "pin", help: "The key has a PIN, whatever the file says. tpm2-tools before 5.8 wrote that backwards.")
+    fileprivate static let hasNoPIN = Option("no-pin", help: "The key has no PIN, whatever the file says.")
     fileprivate static let keyFormat = Option(
         "format", "pem|der|x963|jwk|ssh|age|pin",
         help: "pem by default. pin is the SPKI SHA-256 used for certificate pinning.")
@@ -55,6 +58,29 @@ extension Command {
             try await call.home.keys(try call.authentication(reusesPIN: false)).changePIN(ofKeyNamed: call.name)
             Console.say(
                 "Changed the PIN of \(call.name.quoted). Old copies of its file, such as backups, keep the old PIN.")
+        },
+        Command(
+            "key export NAME", "Write a TSS2 PRIVATE KEY file for OpenSSL's tpm2 provider.",
+            details: "The key stays wrapped by this TPM.",
+            options: [.output], example: "hwkey key export device -o device.tss.pem"
+        ) {
+            try $0.output(.secret).finish(
+                line: try await $0.store.exportKeyFile(for: try await $0.home.keys().requiredKey(named: $0.name)))
+        },
+        Command(
+            "key adopt NAME FILE", "Take a P-256 key that another tool made in this TPM.",
+            details: "FILE is a TSS2 PRIVATE KEY file.",
+            options: [.hasPIN, .hasNoPIN], example: "hwkey key adopt web web.tss.pem"
+        ) { call in
+            guard !(call.has(.hasPIN) && call.has(.hasNoPIN)) else {
+                throw HardwareKeyError.usage("Give either --pin or --no-pin.")
+            }
+            let adoption = try await call.store.adoptKey(
+                from: try call.contents(call.operand(1), "The key file"),
+                requiresPIN: call.has(.hasPIN) ? true : call.has(.hasNoPIN) ? false : nil)
+            try await call.home.keys().add(adoption.key, named: call.name)
+            Console.say("Adopted the key \(call.name.quoted). Access control: \(adoption.key.accessControl.summary).")
+            for warning in adoption.warnings { Console.warn(warning) }
         },
     ]
 }
@@ -114,7 +140,7 @@ private func printPublicKey(_ call: Invocation) async throws {
     switch call[.keyFormat] {
     case "der": try call.output(.binary()).finish(with: publicKey.derRepresentation)
     case "x963": try call.output(.binary()).finish(with: publicKey.x963Representation)
-    case "jwk": try call.output(.text).finish(line: publicKey.jwkRepresentation)
+    case "jwk": try call.output(.text).finish(line: try publicKey.jwkRepresentation)
     case "pin": try call.output(.text).finish(line: try publicKey.spkiPin)
     case "ssh":
         try key.require(.signing)

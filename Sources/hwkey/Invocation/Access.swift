@@ -18,15 +18,21 @@ extension Option {
 extension Invocation {
     /// The conditions that the ACCESS options ask for.
     func accessControl() async throws -> AccessControl {
-        var access = AccessControl(requiresPIN: has(.pin) || has(.pinFile) || has(.newPINFile))
-        if let word = self[.bootAuthority] { access.bootAuthority = try await publicKey(word) }
-        if let word = self[.approver] { access.approver = try await publicKey(word) }
+        var access = try await signerConditions()
+        access.requiresPIN = has(.pin) || has(.pinFile) || has(.newPINFile)
         if let list = self[.pcrs] { access.bootState = try await bootState(list).warningOfWeakRegisters() }
         return access
     }
 
+    func signerConditions() async throws -> AccessControl {
+        var access = AccessControl()
+        if let word = self[.bootAuthority] { access.bootAuthority = try await publicKey(word) }
+        if let word = self[.approver] { access.approver = try await publicKey(word) }
+        return access
+    }
+
     /// Reads from the TPM only the registers that `list` gives no value.
-    func bootState(_ list: String) async throws -> BootState {
+    func bootState(_ list: String, readingTPM: Bool = true) async throws -> BootState {
         let bank = list.lowercased().trimmed.split(separator: ":", maxSplits: 1)
         guard bank.count < 2 || bank[0] == "sha256" else {
             throw HardwareKeyError.usage("Only the SHA-256 bank can be used. Write --pcrs as 7,11 or 7=HEX.")
@@ -41,6 +47,9 @@ extension Invocation {
                     "\(entry.quoted) in --pcrs is malformed or repeated. Write it as 7,11 or 7=HEX.")
             }
             if let value { given[index] = value } else { present.insert(index) }
+        }
+        guard readingTPM || present.isEmpty else {
+            throw HardwareKeyError.usage("Here --pcrs needs each register's value: 7=HEX,11=HEX.")
         }
         if !present.isEmpty { given.merge(try await store.bootState(of: present).registers) { old, _ in old } }
         return try BootState(registers: given)

@@ -110,6 +110,10 @@ final class Invocation: Sendable {
             }
             return named
         }
+        // Naming it as a missing file would copy a private key into the log.
+        if !isFile, word.contains("-----") || word.hasPrefix("{") || word.hasPrefix("AGE-") {
+            return try P256PublicKey(parsing: word.utf8Data)
+        }
         if !isFile, let key = try? P256PublicKey(parsing: word.utf8Data) { return key }
         let looksLikePath =
             ["/", "./", "../"].contains(where: word.hasPrefix)

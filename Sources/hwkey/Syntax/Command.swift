@@ -27,7 +27,8 @@ struct Command: Sendable {
     static let sections: [(title: String, commands: [Command])] = [
         ("Keys", keyCommands), ("Signing and encryption", cryptographyCommands),
         ("Sealed storage", sealingCommands + secretCommands + vaultCommands),
-        ("The machine", machineCommands + bootCommands), ("About hwkey", documentationCommands),
+        ("The machine", machineCommands + bootCommands), ("Attestation", attestationCommands + verifierCommands),
+        ("Other programs", integrationCommands), ("About hwkey", documentationCommands),
     ]
     static let all = sections.flatMap(\.commands)
     /// What a group's name means by itself.

@@ -19,8 +19,8 @@ struct ImportRuleTests {
         "Testing": [""],
         "SSH": [""],
         "Age": ["ECIES"],
-        "hwkey": ["TPM2", "SealedStorage", "Identity", "Postgres", "SSH", "Age", "CSystem"],
-        "age-plugin-hwkey": ["TPM2", "Age", "CSystem"],
+        "hwkey": ["TPM2", "SealedStorage", "Identity", "Postgres", "SSH", "Age", "CSystem", "CQuickStart"],
+        "age-plugin-hwkey": ["TPM2", "Age", "CSystem", "CQuickStart"],
     ]
 
     private static func reachable(from target: String) -> Set<String> {

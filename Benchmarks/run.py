@@ -1,0 +1,210 @@
+"""Measures hwkey and its peers side by side on one swtpm, and prints Markdown tables. Run it through scripts/benchmark."""
+
+import json
+import os
+import re
+import shlex
+import socket
+import sqlite3
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+AGE = os.environ.get("HWKEY_AGE_13", "age")
+PROVIDER = "-provider tpm2 -provider default -propquery ?provider=tpm2"
+
+
+def shell(script: str) -> str:
+    result = subprocess.run(["bash", "-ec", script], capture_output=True, text=True)
+    if result.returncode != 0:
+        raise SystemExit(f"{script}\n{result.stderr}")
+    return result.stdout
+
+
+def report(script: str) -> dict[str, float]:
+    return {name: float(value) for name, value in json.loads(shell(script)).items()}
+
+
+def seconds(command: str) -> float:
+    """The time of a whole process, without a shell."""
+    arguments = shlex.split(command)
+    with open("jwe") as jwe:
+        start = time.perf_counter()
+        subprocess.run(arguments, stdin=jwe, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+        elapsed = time.perf_counter() - start
+    if arguments[0] == "clevis":
+        shell("tpm2_flushcontext -t")  # It counts on a resource manager.
+    return elapsed
+
+
+def race(rounds: int, *commands: str) -> list[float]:
+    """The median time of each command. They take turns, so that noise falls on all alike."""
+    samples = [[seconds(command) for command in commands] for _ in range(rounds + 1)][1:]
+    return [statistics.median(column) for column in zip(*samples, strict=True)]
+
+
+def alternate(*measures: Callable[[], dict[str, float]]) -> list[dict[str, float]]:
+    samples = [[measure() for measure in measures] for _ in range(3)]
+    return [
+        {name: statistics.median(sample[name] for sample in column) for name in column[0]}
+        for column in zip(*samples, strict=True)
+    ]
+
+
+def spoken(duration: float) -> str:
+    return f"{duration * 1e6:.0f} µs" if duration < 1e-3 else f"{duration * 1e3:.3g} ms"
+
+
+def row(subject: str, ours: float, peer: str, theirs: float, limit: float, as_speed: bool = False) -> None:
+    ratio = theirs / ours if as_speed else ours / theirs
+    is_met = ratio >= limit if as_speed else ratio <= limit
+    unit = "the speed" if as_speed else "the time"
+    target = f"{'≥' if as_speed else '≤'} {limit:g}{'' if is_met else ', missed'}"
+    print(f"| {subject} | {spoken(ours)} | {peer} | {spoken(theirs)} | {ratio:.3g}× {unit} | {target} |", flush=True)
+
+
+@contextmanager
+def swtpm(*options: str) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    process = subprocess.Popen(
+        [str(ROOT / "swtpm-config/start"), "tpm", "--no-certificates", "--port", str(port), *options],
+        stdout=subprocess.DEVNULL,
+    )
+    tcti = f"swtpm:host=127.0.0.1,port={port}"
+    os.environ.update(dict.fromkeys(("HWKEY_TPM", "TPM2TOOLS_TCTI", "TPM2OPENSSL_TCTI"), tcti))
+    try:
+        # The provider's keys count tries, so restarting swtpm after using one costs a try.
+        shell("for _ in {1..100}; do tpm2_dictionarylockout -c && exit; sleep 0.1; done; exit 1")
+        yield tcti
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def prepare(tcti: str) -> None:
+    shell(
+        f"""head -c 32 /dev/urandom > digest; hwkey key create k; hwkey key export k -o k.tss; hwkey key public k -o k.pem
+        hwkey secret set token digest; hwkey encrypt k digest -o box
+        systemd-creds encrypt --with-key=tpm2 --tpm2-device={tcti} --name=token digest credential
+        clevis encrypt tpm2 {{}} < digest > jwe; tpm2_flushcontext -t"""
+    )
+
+
+def count_commands(tcti: str, commands: dict[str, str]) -> dict[str, int]:
+    def sent() -> int:
+        return Path("tpm/trace.log").read_text().count("SWTPM_IO_Read")
+
+    counts = {}
+    for name, command in commands.items():
+        seconds(command)
+        before = sent()
+        seconds(command)
+        counts[name] = sent() - before
+    return counts
+
+
+def peers(tcti: str) -> dict[str, str]:
+    return {
+        "sign": f"openssl pkeyutl {PROVIDER} -sign -inkey k.tss -in digest",
+        "derive": f"openssl pkeyutl {PROVIDER} -derive -inkey k.tss -peerkey k.pem",
+        "creds": f"systemd-creds decrypt --tpm2-device={tcti} --name=token credential -",
+        "clevis": "clevis decrypt",
+    }
+
+
+def openssl_speed() -> dict[str, float]:
+    output = shell("openssl speed -mr -seconds 1 ecdsap256 ecdhp256")
+    verify, agree = (
+        re.findall(pattern, output)[0] for pattern in (r"\+F4:\d+:256:[\d.]+:([\d.]+)", r"\+F5:\d+:256:([\d.]+)")
+    )
+    return {"ecies": 1 / float(agree), "assertion": 1 / float(verify)}
+
+
+def times(tcti: str) -> None:
+    print("| Operation | Ours | Peer or floor | Theirs | Ratio | Target |\n|---|---|---|---|---|---|")
+    theirs = peers(tcti)
+    sign, provider = race(100, "hwkey sign k --digest digest", theirs["sign"])
+    row("`hwkey sign`", sign, "`openssl pkeyutl`, tpm2 provider", provider, 0.85)
+    get, creds, clevis = race(40, "hwkey secret get token", theirs["creds"], theirs["clevis"])
+    row("`hwkey secret get`", get, "`systemd-creds decrypt`", creds, 0.7)
+    row("`hwkey secret get`", get, "`clevis decrypt`", clevis, 0.7)
+    library, floor = alternate(lambda: report(f"hwkey-benchmark tpm {tcti}"), lambda: report(f"./floor {tcti}"))
+    row("Library sign", library["sign"], "bare `Esys_Sign` loop", floor["sign"], 1.25)
+    row("Library ECDH", library["ecdh"], "bare `Esys_ECDH_ZGen` loop, encrypted", floor["ecdh"], 1.1)
+    keychain = report("hwkey-benchmark keychain keychains")
+    row("Keychain read, 1,000 items", keychain["1000"], "`systemd-creds decrypt`", creds, 500, as_speed=True)
+    row("Keychain read, 100,000 items", keychain["100000"], "the same with 1,000", keychain["1000"], 2)
+    ours, raw = alternate(lambda: report("hwkey-benchmark software -"), openssl_speed)
+    row("ECIES encrypt, 1 KiB", ours["ecies"], "`openssl speed ecdhp256`", raw["ecies"], 0.5, as_speed=True)
+    row("Assertion check", ours["assertion"], "`openssl speed ecdsap256`, verify", raw["assertion"], 0.7, as_speed=True)
+
+    shell(
+        f"head -c 1G /dev/urandom > big; age-keygen -o age.key; {AGE} -e -i age.key -o big.age big; hwkey seal big -o big.sealed; sync"
+    )
+    seal, encrypt, unseal, decrypt = race(
+        5, "hwkey seal big", f"{AGE} -e -i age.key big", "hwkey unseal big.sealed", f"{AGE} -d -i age.key big.age"
+    )
+    row("`hwkey seal`, 1 GiB", seal, "`age -e`", encrypt, 1.5, as_speed=True)
+    row("`hwkey unseal`, 1 GiB", unseal, "`age -d`", decrypt, 1.5, as_speed=True)
+    peaks = [
+        int(shell(f"command time -f %M hwkey {command} 2>&1 >/dev/null")) / 1024
+        for command in ("seal big", "unseal big.sealed")
+    ]
+    print(
+        f"\nPeak resident memory for 1 GiB: {peaks[0]:.0f} MiB sealing, {peaks[1]:.0f} MiB unsealing (target ≤ 40).\n"
+    )
+
+
+def registries() -> None:
+    print("| Registry | Keys | Checks per second, 1 verifier | 8 verifiers |\n|---|---|---|---|")
+    url = f"postgresql:///postgres?user=postgres&host={Path.cwd()}/postgres"
+    shell(f"chmod 711 .; {ROOT}/scripts/postgres start postgres >/dev/null")
+    try:
+        for name, place in (("SQLite", "registry.sqlite"), ("PostgreSQL", url)):
+            shell(f"hwkey verifier challenge --registry '{place}'")
+            for size, added in ((10_000, 10_000), (100_000, 90_000)):
+                rows = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {added}) INSERT INTO hwkey_keys SELECT"
+                if name == "SQLite":
+                    with sqlite3.connect(place) as database:
+                        database.execute(f"{rows} randomblob(32), 'app', randomblob(65), 'tpm', 0, 0 FROM n")
+                else:
+                    shell(
+                        f"""psql '{url}' -c "{rows} sha256(random()::text::bytea), 'app', repeat('k', 65)::bytea, 'tpm', 0, 0 FROM n" """
+                    )
+                result = report(f"hwkey-benchmark registry '{place}'")
+                print(f"| {name} | {size:,} | {1 / result['1']:,.0f} | {1 / result['8']:,.0f} |", flush=True)
+    finally:
+        shell(f"{ROOT}/scripts/postgres stop postgres")
+
+
+def main() -> None:
+    os.environ["HWKEY_HOME"] = "home"
+    shell(f"cc -O2 {ROOT}/Benchmarks/floor.c -o floor -ltss2-esys -ltss2-tctildr")
+    packages = "swtpm libtss2-dev openssl tpm2-openssl systemd clevis libsqlite3-0 postgresql"
+    print(
+        shell(
+            f"dpkg-query -W -f '${{Package}} ${{Version}}, ' {packages}; echo age $({AGE} --version); lscpu | grep 'Model name'; nproc"
+        )
+    )
+    with swtpm() as tcti:
+        prepare(tcti)
+        times(tcti)
+    registries()
+    with swtpm("--trace") as tcti:
+        ours = {
+            "hwkey sign": "hwkey sign k digest",
+            "hwkey decrypt": "hwkey decrypt k box",
+            "hwkey secret get": "hwkey secret get token",
+        }
+        print("\nTPM commands:", count_commands(tcti, ours | peers(tcti)))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="hwkey-benchmark-") as folder, chdir(folder):
+        main()

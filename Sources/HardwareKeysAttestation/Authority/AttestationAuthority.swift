@@ -1,0 +1,128 @@
+public import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+/// Vouches for hosts whose TPMs are genuine, as Apple does for iPhones. It needs no TPM, and keeps nothing per request.
+///
+/// Its folder holds its private key, so guard it. A value reads the folder once, when it is made.
+public struct AttestationAuthority: Sendable {
+    private struct Files {
+        static let version = 1
+        let folder: String
+        var version: String { folder + "/version" }
+        var root: String { folder + "/root.pem" }
+        var key: String { folder + "/root.key" }
+        var vendorRoots: String { folder + "/ek-roots" }
+        var allowedKeys: String { folder + "/ek-allowed" }
+    }
+
+    private let files: Files
+    private let root: Certificate
+    private let key: SoftwareKey
+    private var endorsements: EndorsementPolicy
+
+    /// Makes a new authority in `folder`, and refuses if one is there.
+    ///
+    /// - Parameters:
+    ///   - folder: Made with mode 0700 if it is missing.
+    ///   - endorsementRoots: The roots of the TPM makers to trust.
+    public static func create(at folder: URL, trusting endorsementRoots: TrustedRoots) throws -> AttestationAuthority {
+        let files = Files(folder: folder.filePath)
+        try FileSystem.makeFolder(files.folder)
+        try FileSystem.withLockedFolder(files.folder) {
+            guard try ![files.version, files.root, files.key].contains(where: FileSystem.exists) else {
+                throw HardwareKeyError(
+                    .alreadyExists,
+                    "\(files.folder.quoted) holds an authority, or a part of one. Choose another folder.")
+            }
+            let key = try SoftwareKey()
+            try FileSystem.replace(
+                files.vendorRoots + "/roots.pem", with: endorsementRoots.certificates.map(\.pem).joined().utf8Data)
+            try FileSystem.makeFolder(files.allowedKeys)
+            try FileSystem.replace(files.key, with: try key.pemRepresentation.utf8Data)
+            try FileSystem.replace(
+                files.root,
+                with: try CertificateTemplate.root(named: "hwkey attestation authority", key: key.key).pem.utf8Data,
+                mode: 0o644)
+            try FileSystem.replace(files.version, with: "\(Files.version)\n".utf8Data)
+        }
+        return try AttestationAuthority(at: folder)
+    }
+
+    /// Opens the authority in `folder`.
+    public init(at folder: URL) throws {
+        let files = Files(folder: folder.filePath)
+        func read(_ path: String) throws -> Data {
+            try File(opening: path).readToEnd(limit: Limit.smallFile, path.quoted)
+        }
+        guard try FileSystem.exists(files.version) else {
+            throw HardwareKeyError(
+                .notFound,
+                "There is no authority in \(files.folder.quoted). Check the path, or run `hwkey authority init`.")
+        }
+        let version = Int(try read(files.version).pastedText)
+        if let version, version > Files.version { throw Failure.newerVersion(of: "authority", version) }
+        guard version == Files.version, let key = try? SoftwareKey(parsing: try read(files.key)),
+            let root = try Certificate.encodings(in: try read(files.root)).first.flatMap(Certificate.init(der:)),
+            root.publicKey?.hasSamePublicKey(as: key.key) == true
+        else {
+            throw HardwareKeyError(
+                .damaged,
+                "The authority in \(files.folder.quoted) is damaged, or its key cannot be read. Restore it from a backup."
+            )
+        }
+        (self.files, self.key, self.root) = (files, key, root)
+        // An empty folder does not survive every kind of copy.
+        func contents(_ folder: String) throws -> [Data] {
+            try FileSystem.exists(folder) ? TrustedRoots.files(at: folder) : []
+        }
+        endorsements = EndorsementPolicy(
+            roots: try TrustedRoots(encodings: try contents(files.vendorRoots).flatMap(Certificate.encodings(in:))),
+            allowedKeys: Set(try contents(files.allowedKeys).flatMap(EndorsementPolicy.keys(in:))))
+    }
+
+    /// The PEM certificate that verifiers must trust.
+    public var rootCertificate: String { root.pem }
+
+    /// Trusts endorsement keys that have no certificate. Get them from their hosts by a way that you trust.
+    ///
+    /// - Parameter endorsementKeys: One DER public key, or any number in PEM.
+    public mutating func allow(endorsementKeys: Data) throws {
+        for der in try EndorsementPolicy.keys(in: endorsementKeys) {
+            let path = "\(files.allowedKeys)/\(try Hash.sha256.digest(der).hex).pem"
+            try FileSystem.replace(path, with: PEM(label: "PUBLIC KEY", contents: der).text.utf8Data)
+            endorsements.allowedKeys.insert(der)
+        }
+    }
+
+    /// Checks a host's request, and answers with a certificate that only that host's TPM can decrypt.
+    ///
+    /// - Parameters:
+    ///   - request: From ``AttestationService/enrollmentRequest(endorsementKey:)``.
+    ///   - lifetime: How long the host can attest new keys before it must enroll again.
+    ///   - now: The time at which the certificates must be valid.
+    public func issue(_ request: Data, lifetime: Duration = .seconds(1825 * 86400), at now: Date = Date()) throws
+        -> Data
+    {
+        let request = try EnrollmentRequest(parsing: request)
+        let (endorsementKey, identity) = try endorsements.check(request.endorsement, at: now)
+        let attestationKey = try PublicArea(parsing: request.attestationKey)
+        guard attestationKey.matches(template: .attestationKey) else {
+            throw HardwareKeyError(
+                .unfitKey,
+                "The attestation key is not a restricted signing key fixed to its TPM, so it could vouch for anything.")
+        }
+        let extensions: [CertificateExtension] = [
+            .constraints(isAuthority: false), .usage(.digitalSignature),
+            try .purposes(TPMIdentity.attestationKeyPurpose), try identity.alternativeName,
+        ]
+        let certificate = try CertificateTemplate(
+            subject: [], key: try attestationKey.openSSLKey, extensions: extensions
+        )
+        .issue(by: root, with: key.key, from: now, lifetime: lifetime)
+        return try EnrollmentResponse(
+            certificate: certificate, attestationKey: attestationKey, endorsementKey: endorsementKey
+        ).encoded()
+    }
+}

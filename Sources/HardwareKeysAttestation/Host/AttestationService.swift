@@ -1,0 +1,112 @@
+public import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysPrimitives
+
+/// The host's side of attestation: the counterpart of `DCAppAttestService`.
+///
+/// Enroll once, then generate a key, attest it once, and make an assertion for each request.
+public struct AttestationService: Sendable {
+    let files: HostFiles
+    private let store: any HardwareKeyStore
+    private let authentication: AuthenticationContext
+    private let keys: KeyDirectory
+
+    /// Keeps the enrollment, the counters and generated keys in `folder`, which many processes can share.
+    public init(at folder: URL, store: any HardwareKeyStore, authentication: AuthenticationContext = .nonInteractive) {
+        files = HostFiles(folder: folder.filePath)
+        self.store = store
+        self.authentication = authentication
+        keys = KeyDirectory(at: folder.appending(path: "keys"), store: store, authentication: authentication)
+    }
+
+    /// Whether the store can attest and its hardware can be reached.
+    public var isSupported: Bool {
+        get async { store is any AttestingKeyStore ? await store.isAvailable : false }
+    }
+
+    /// Whether this host has finished an enrollment.
+    public var isEnrolled: Bool {
+        get async throws { try await offload { try files.enrollment() != nil } }
+    }
+
+    /// Makes a signing key, and returns its id: the SHA-256 of its public half, in Base64.
+    public func generateKey(accessControl: AccessControl = .unrestricted) async throws -> String {
+        let key = try await HardwareKey(
+            in: store, options: KeyOptions(usage: .signing, accessControl: accessControl),
+            authentication: authentication)
+        try await keys.add(key, named: try key.publicKey.identifier.hex)
+        return try key.publicKey.keyID
+    }
+
+    /// Deletes a generated key, and returns whether there was one.
+    @discardableResult
+    public func deleteKey(_ keyID: String) async throws -> Bool {
+        try await keys.deleteKey(named: try KeyID.bytes(keyID).hex)
+    }
+
+    /// Attests a generated key, giving a WebAuthn `tpm` attestation object.
+    public func attestKey(_ keyID: String, appID: String, clientDataHash: Data) async throws -> Data {
+        try await attestKey(try await key(keyID), appID: appID, clientDataHash: clientDataHash)
+    }
+
+    /// Attests any key of this store. Its access control must be met.
+    public func attestKey(_ key: HardwareKey, appID: String, clientDataHash: Data) async throws -> Data {
+        let (store, data) = (try attestingStore(), try AuthenticatorData.attestation(appID: appID, key: key.publicKey))
+        let qualifyingData = try Self.nonce(data, clientDataHash)
+        guard let enrollment = try await offload({ try files.enrollment() }) else {
+            throw HardwareKeyError(
+                .notFound, "This host is not enrolled. Enroll it with an authority first (`hwkey enroll request`).")
+        }
+        let certification = try await key.authorized(to: "attest it") {
+            try await store.certify(
+                key.dataRepresentation, with: enrollment.attestationKey, qualifyingData: qualifyingData,
+                authorization: $0)
+        }
+        let statement = CBOR.map([
+            "ver": "2.0", "alg": -7, "x5c": .array([.bytes(enrollment.certificate)]),
+            "sig": .bytes(certification.signature.derRepresentation),
+            "certInfo": .bytes(certification.statement), "pubArea": .bytes(certification.publicArea),
+        ])
+        return CBOR.map(["fmt": "tpm", "attStmt": statement, "authData": .bytes(data)]).encoded
+    }
+
+    /// Signs a request with a generated key, giving an assertion in App Attest's layout.
+    public func generateAssertion(_ keyID: String, appID: String, clientDataHash: Data) async throws -> Data {
+        try await generateAssertion(try await key(keyID), appID: appID, clientDataHash: clientDataHash)
+    }
+
+    /// Signs a request with any key. Its counter is on the disk before the signature exists, so it never repeats.
+    public func generateAssertion(_ key: HardwareKey, appID: String, clientDataHash: Data) async throws -> Data {
+        try key.require(.signing)
+        let counter = try await offload { try files.nextCounter(for: try key.publicKey.identifier) }
+        let data = try AuthenticatorData.assertion(appID: appID, counter: counter)
+        let signature = try await key.signature(for: try Self.nonce(data, clientDataHash))
+        return CBOR.map(["signature": .bytes(signature.derRepresentation), "authenticatorData": .bytes(data)]).encoded
+    }
+
+    func attestingStore() throws -> any AttestingKeyStore {
+        guard let store = store as? any AttestingKeyStore else {
+            throw HardwareKeyError(.unsupported, "This store cannot attest keys. Use a TPM.")
+        }
+        return store
+    }
+
+    private func key(_ keyID: String) async throws -> HardwareKey {
+        try await keys.requiredKey(named: try KeyID.bytes(keyID).hex)
+    }
+
+    private static func nonce(_ authenticatorData: Data, _ clientDataHash: Data) throws -> Data {
+        guard clientDataHash.count == 32 else {
+            throw HardwareKeyError(
+                .invalidInput, "The client data hash is a SHA-256 of 32 bytes, not \(clientDataHash.count).")
+        }
+        return try Hash.sha256.digest(authenticatorData + clientDataHash)
+    }
+}
+
+extension Data {
+    /// The SHA-256 of these bytes, as attestations and assertions take client data.
+    public var clientDataHash: Data {
+        get throws { try Hash.sha256.digest(self) }
+    }
+}

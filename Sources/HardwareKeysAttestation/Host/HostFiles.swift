@@ -1,0 +1,83 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+
+/// What a host keeps for attestation.
+struct HostFiles: Sendable {
+    struct Pending {
+        let attestationKey: Data
+        let endorsementKey: Data
+    }
+
+    struct Enrollment {
+        let attestationKey: Data
+        let certificate: Data
+    }
+
+    private static let pendingFormat = StoredFormat("HWKP", version: 1, name: "open enrollment")
+    private static let enrollmentFormat = StoredFormat("HWKE", version: 1, name: "enrollment")
+    private static let counterFormat = StoredFormat("HWKN", version: 1, name: "assertion counter")
+
+    let folder: String
+
+    func addPending(_ pending: Pending, name: Data) throws {
+        try FileSystem.replace(
+            try pendingPath(name),
+            with: try Self.pendingFormat.frame(fields: [pending.attestationKey, pending.endorsementKey]))
+    }
+
+    func pending(name: Data) throws -> Pending? {
+        try read(Self.pendingFormat, try pendingPath(name)).map {
+            Pending(attestationKey: $0[0], endorsementKey: $0[1])
+        }
+    }
+
+    func enrollment() throws -> Enrollment? {
+        try read(Self.enrollmentFormat, folder + "/enrollment").map {
+            Enrollment(attestationKey: $0[0], certificate: $0[1])
+        }
+    }
+
+    /// Enrolling again is how a damaged enrollment is mended, but a newer release's is left alone.
+    func finish(_ enrollment: Enrollment, name: Data) throws {
+        do { _ = try self.enrollment() } catch  where error.hardwareKeyCode == .damaged {}
+        try FileSystem.replace(
+            folder + "/enrollment",
+            with: try Self.enrollmentFormat.frame(fields: [enrollment.attestationKey, enrollment.certificate]))
+        try FileSystem.remove(try pendingPath(name))
+    }
+
+    /// In a file, because a TPM's own counters wear out.
+    func nextCounter(for keyID: Data) throws -> UInt32 {
+        let counters = folder + "/counters"
+        let path = counters + "/" + keyID.hex
+        try FileSystem.makeFolder(counters)
+        return try FileSystem.withLockedFolder(counters) {
+            let last = try FileSystem.contents(of: path, limit: Limit.smallFile).map { data in
+                try Self.counterFormat.parse(data) {
+                    HardwareKeyError(
+                        .damaged, "The key's counter in \(path.quoted) is damaged: \($0). Register a new key.")
+                } body: {
+                    try $0.integer(UInt32.self)
+                }
+            }
+            guard last != .max else {
+                throw HardwareKeyError(.limitExceeded, "The key has made its last assertion. Register a new key.")
+            }
+            let next = (last ?? 0) + 1
+            try FileSystem.replace(path, with: try Self.counterFormat.frame(Data(bigEndian: next)))
+            return next
+        }
+    }
+
+    /// Hashed, because a response may give any name.
+    private func pendingPath(_ name: Data) throws -> String {
+        folder + "/pending/" + (try Hash.sha256.digest(name).hex)
+    }
+
+    private func read(_ format: StoredFormat, _ path: String) throws -> [Data]? {
+        try FileSystem.contents(of: path, limit: Limit.protocolMessage).map {
+            try format.fields(2, in: $0, code: .damaged, remedy: "Enroll again.")
+        }
+    }
+}

@@ -1,0 +1,117 @@
+public import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysPrimitives
+
+/// A key that a verifier has accepted for one app.
+public struct RegisteredKey: Sendable, Hashable, Codable {
+    /// The SHA-256 of the public key, in Base64.
+    public var keyID: String
+    /// The app that it was attested for.
+    public var appID: String
+    /// The key that signs its assertions.
+    public var publicKey: P256PublicKey
+    /// `tpm` or `apple-appattest`.
+    public var format: String
+    /// When it was registered, to the second.
+    public var registered: Date
+    /// The counter of the last assertion accepted.
+    public var counter: UInt32
+    /// Whether it has been revoked.
+    public var isRevoked: Bool
+
+    /// Creates a record, for example in a registry of your own.
+    public init(
+        appID: String, publicKey: P256PublicKey, format: String, registered: Date, counter: UInt32, isRevoked: Bool
+    ) throws {
+        keyID = try publicKey.keyID
+        self.appID = appID
+        self.publicKey = publicKey
+        self.format = format
+        self.registered = registered
+        self.counter = counter
+        self.isRevoked = isRevoked
+    }
+}
+
+/// What a verifier must remember: challenges, keys, counters and revocations. ``SQLRegistry`` is one.
+///
+/// Each method must be atomic among all servers. Those that take a challenge use it up only if they succeed, and throw
+/// `unknownChallenge`, `usedChallenge` or `expiredChallenge` if it is not fresh.
+public protocol AttestationRegistry: Sendable {
+    /// Remembers a challenge.
+    func add(challenge: String, expiring: Date) async throws
+
+    /// Adds a key. Throws `revokedKey` or `alreadyExists` rather than reset its counter.
+    func add(_ key: RegisteredKey, using challenge: String, at now: Date) async throws
+
+    /// Raises a key's counter. Throws `revokedKey`, or `replayedAssertion` if it would not rise.
+    func advance(_ key: RegisteredKey, to counter: UInt32, using challenge: String, at now: Date) async throws
+
+    /// The key with this id, if it is registered for this app.
+    func key(id keyID: String, appID: String) async throws -> RegisteredKey?
+
+    /// All keys, revoked ones included.
+    func keys() async throws -> [RegisteredKey]
+
+    /// Bars a key from every app for good. Throws `notFound` if it is not registered.
+    func revoke(keyID: String) async throws
+}
+
+extension AttestationRegistry {
+    /// Makes and remembers a challenge that can be used once: 43 characters of Base64url.
+    public func makeChallenge(lifetime: Duration = .seconds(300)) async throws -> String {
+        var challenge = "-"
+        while challenge.hasPrefix("-") { challenge = try OpenSSL.randomData(count: 32).base64URL }  // It would look like an option.
+        try await add(challenge: challenge, expiring: Date() + lifetime / .seconds(1))
+        return challenge
+    }
+}
+
+extension AttestationVerifier {
+    /// Checks an attestation, uses up its challenge and registers its key.
+    ///
+    /// `clientData` is any bytes that contain the challenge; the client attested their SHA-256.
+    @discardableResult
+    public func register(attestation: Data, clientData: Data, challenge: String, in registry: some AttestationRegistry)
+        async throws -> RegisteredKey
+    {
+        let attested = try verify(
+            attestation: attestation, clientDataHash: try Self.hash(clientData, containing: challenge))
+        guard let publicKey = attested.publicKey else {
+            throw HardwareKeyError(.unfitKey, "The attestation is genuine, but only P-256 keys can be registered.")
+        }
+        let now = clock()
+        let key = try RegisteredKey(
+            appID: appID, publicKey: publicKey, format: attested.format,
+            registered: Date(timeIntervalSince1970: Double(now.wholeSeconds)),
+            counter: attested.counter, isRevoked: false)
+        try await registry.add(key, using: challenge, at: now)
+        return key
+    }
+
+    /// Checks an assertion by a registered key, uses up its challenge and advances the key's counter.
+    @discardableResult
+    public func check(
+        assertion: Data, clientData: Data, challenge: String, keyID: String, in registry: some AttestationRegistry
+    ) async throws -> RegisteredKey {
+        let hash = try Self.hash(clientData, containing: challenge)
+        guard var key = try await registry.key(id: try KeyID.bytes(keyID).base64EncodedString(), appID: appID) else {
+            throw HardwareKeyError(
+                .unknownKey,
+                "No key \(keyID.quoted) is registered for the app id \(appID.quoted). Check both, or register the key.")
+        }
+        let counter = try counter(of: assertion, clientDataHash: hash, from: key.publicKey)
+        try await registry.advance(key, to: counter, using: challenge, at: clock())
+        key.counter = counter
+        return key
+    }
+
+    private static func hash(_ clientData: Data, containing challenge: String) throws -> Data {
+        try Limit.checkName(challenge, "challenge")
+        guard clientData.firstRange(of: challenge.utf8Data) != nil else {
+            throw HardwareKeyError(
+                .wrongClientData, "The client data does not contain the challenge. The client must put it in as it is.")
+        }
+        return try Hash.sha256.digest(clientData)
+    }
+}

@@ -1,0 +1,27 @@
+public import FoundationEssentials
+import HardwareKeysPrimitives
+import HardwareKeysSQLite
+
+extension Database: SQLConnection {}
+
+extension SQLRegistry {
+    private static let applicationID: Int64 = 0x4857_4b47  // "HWKG"
+
+    /// Opens the registry in a SQLite file, which is made if it is missing. Many processes on one machine can share it.
+    public static func sqlite(at file: URL) async throws -> SQLRegistry {
+        try await open {
+            let database = try Database(path: file.filePath)
+            func hasSchema() throws -> Bool {
+                try database.hasSchema(application: applicationID, version: version, name: "registry")
+            }
+            guard try !database.transaction(writing: false, hasSchema) else { return database }
+            try database.transaction(writing: true) {
+                guard try !hasSchema() else { return }
+                try database.execute(
+                    (schema + ["PRAGMA application_id = \(applicationID)", "PRAGMA user_version = \(version)"]).joined(
+                        separator: ";"))
+            }
+            return database
+        }
+    }
+}

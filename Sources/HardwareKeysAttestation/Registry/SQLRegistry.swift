@@ -1,0 +1,182 @@
+public import FoundationEssentials
+import HardwareKeys
+package import HardwareKeysPrimitives
+
+/// What the registry needs of a database. Placeholders are `$1`, `$2` and so on, first used in that order.
+package protocol SQLConnection {
+    @discardableResult func rows(_ sql: String, _ arguments: [SQLValue]) throws -> [SQLRow]
+    func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value
+}
+
+/// A registry in SQLite, or with `HardwareKeysPostgres` in PostgreSQL. Each value has one connection and one thread.
+public actor SQLRegistry: AttestationRegistry {
+    package static let version: Int64 = 1
+    package static let schema = [
+        "CREATE TABLE hwkey_challenges (challenge BYTEA PRIMARY KEY, expires BIGINT NOT NULL, used BIGINT NOT NULL)",
+        "CREATE INDEX hwkey_challenges_by_expiry ON hwkey_challenges (expires)",
+        """
+        CREATE TABLE hwkey_keys (
+            id BYTEA, app BYTEA, public_key BYTEA NOT NULL, format BYTEA NOT NULL, registered BIGINT NOT NULL,
+            counter BIGINT NOT NULL, PRIMARY KEY (id, app))
+        """,
+        "CREATE TABLE hwkey_revocations (id BYTEA PRIMARY KEY)",
+    ]
+    private static let selectKeys =
+        "SELECT app, public_key, format, registered, counter, (SELECT count(*) FROM hwkey_revocations r WHERE r.id = k.id) FROM hwkey_keys k"
+    /// An old challenge is kept this long, so that a late client hears "expired" rather than "unknown".
+    private static let challengeMemory: TimeInterval = 3600
+
+    private nonisolated let executor = QueueExecutor(label: "hwkey.registry")
+    private let connect: @Sendable () throws -> any SQLConnection
+    private var connection: (any SQLConnection)?
+
+    /// Runs the actor off Swift's cooperative pool.
+    public nonisolated var unownedExecutor: UnownedSerialExecutor { executor.asUnownedSerialExecutor() }
+
+    private init(connect: @escaping @Sendable () throws -> any SQLConnection) { self.connect = connect }
+
+    package static func open(connect: @escaping @Sendable () throws -> any SQLConnection) async throws -> SQLRegistry {
+        let registry = SQLRegistry(connect: connect)
+        try await registry.transaction(writing: false) { _ in }
+        return registry
+    }
+
+    /// Remembers a challenge, and forgets those that expired over an hour ago.
+    public func add(challenge: String, expiring: Date) throws {
+        try transaction(writing: true) { database in
+            try database.rows(
+                "DELETE FROM hwkey_challenges WHERE expires < $1",
+                [Self.milliseconds(min(Date(), expiring) - Self.challengeMemory)])
+            try database.rows(
+                "INSERT INTO hwkey_challenges VALUES ($1, $2, 0)",
+                [.bytes(challenge.utf8Data), Self.milliseconds(expiring)])
+        }
+    }
+
+    /// Uses up the challenge and adds the key, both or neither.
+    public func add(_ key: RegisteredKey, using challenge: String, at now: Date) throws {
+        try admit(key, using: challenge, at: now) { database, identity in
+            let values: [SQLValue] = [
+                .bytes(key.publicKey.x963Representation), .bytes(key.format.utf8Data),
+                .integer(key.registered.wholeSeconds), .integer(Int64(key.counter)),
+            ]
+            guard
+                try !database.rows(
+                    "INSERT INTO hwkey_keys VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING RETURNING counter",
+                    identity + values
+                ).isEmpty
+            else {
+                throw HardwareKeyError(
+                    .alreadyExists, "The key \(key.keyID) is registered for this app already. Send assertions with it.")
+            }
+        }
+    }
+
+    /// Uses up the challenge and raises the counter, both or neither.
+    public func advance(_ key: RegisteredKey, to counter: UInt32, using challenge: String, at now: Date) throws {
+        try admit(key, using: challenge, at: now) { database, identity in
+            let sql = "UPDATE hwkey_keys SET counter = $1 WHERE id = $2 AND app = $3 AND counter < $1 RETURNING counter"
+            guard try !database.rows(sql, [.integer(Int64(counter))] + identity).isEmpty else {
+                throw HardwareKeyError.replayed
+            }
+        }
+    }
+
+    /// The key with this id, if it is registered for this app.
+    public func key(id keyID: String, appID: String) throws -> RegisteredKey? {
+        let identity = try Self.identity(keyID, appID)
+        return try transaction(writing: false) {
+            try $0.rows(Self.selectKeys + " WHERE id = $1 AND app = $2", identity)
+        }.first.map(Self.key)
+    }
+
+    /// All keys, oldest first.
+    public func keys() throws -> [RegisteredKey] {
+        try transaction(writing: false) { try $0.rows(Self.selectKeys + " ORDER BY registered, id, app", []) }.map(
+            Self.key)
+    }
+
+    /// Bars a key from every app for good.
+    public func revoke(keyID: String) throws {
+        let id = [SQLValue.bytes(try KeyID.bytes(keyID))]
+        try transaction(writing: true) { database in
+            guard try !database.rows("SELECT counter FROM hwkey_keys WHERE id = $1", id).isEmpty else {
+                throw HardwareKeyError(.notFound, "No key \(keyID.quoted) is registered. Check the id.")
+            }
+            try database.rows("INSERT INTO hwkey_revocations VALUES ($1) ON CONFLICT DO NOTHING", id)
+        }
+    }
+
+    /// Each change is one conditional statement, so that of two racing servers exactly one makes it.
+    private func admit(
+        _ key: RegisteredKey, using challenge: String, at now: Date,
+        _ change: (any SQLConnection, _ identity: [SQLValue]) throws -> Void
+    ) throws {
+        let (identity, challenge) = (try Self.identity(key.keyID, key.appID), SQLValue.bytes(challenge.utf8Data))
+        try transaction(writing: true) { database in
+            guard try database.rows("SELECT id FROM hwkey_revocations WHERE id = $1", [identity[0]]).isEmpty else {
+                throw HardwareKeyError(.revokedKey, "The key \(key.keyID) has been revoked. Register a new key.")
+            }
+            let use =
+                "UPDATE hwkey_challenges SET used = 1 WHERE challenge = $1 AND used = 0 AND expires > $2 RETURNING used"
+            guard try database.rows(use, [challenge, Self.milliseconds(now)]).isEmpty else {
+                return try change(database, identity)
+            }
+            switch try database.rows("SELECT used FROM hwkey_challenges WHERE challenge = $1", [challenge]).first?
+                .integer(0)
+            {
+            case nil:
+                throw HardwareKeyError(.unknownChallenge, "This registry did not issue the challenge. Get a new one.")
+            case 0: throw HardwareKeyError(.expiredChallenge, "The challenge has expired. Get a new one.")
+            default:
+                throw HardwareKeyError(.usedChallenge, "The challenge has been used. Get a new one for each request.")
+            }
+        }
+    }
+
+    /// Connects again after a failure. The work is repeated only if it had not begun, as after a server's restart.
+    private func transaction<Value>(writing: Bool, _ body: (any SQLConnection) throws -> Value) throws -> Value {
+        try Task.checkCancellation()
+        let isFresh = connection == nil
+        let database = try connection ?? connect()
+        connection = database
+        var hasBegun = false
+        do {
+            return try database.transaction(writing: writing) {
+                hasBegun = true
+                return try body(database)
+            }
+        } catch  where error.hardwareKeyCode == .storageFailure {
+            connection = nil
+            guard !hasBegun, !isFresh else { throw error }
+            return try transaction(writing: writing, body)
+        }
+    }
+
+    private static func identity(_ keyID: String, _ appID: String) throws -> [SQLValue] {
+        [.bytes(try KeyID.bytes(keyID)), .bytes(appID.utf8Data)]
+    }
+
+    private static func milliseconds(_ date: Date) -> SQLValue {
+        .integer(
+            date.wholeSeconds * 1000
+                + (Int64(exactly: (date.timeIntervalSince1970.truncatingRemainder(dividingBy: 1) * 1000).rounded(.down))
+                    ?? 0))
+    }
+
+    private static func key(_ row: SQLRow) throws -> RegisteredKey {
+        guard let app = row.bytes(0),
+            let publicKey = row.bytes(1).flatMap({ try? P256PublicKey(x963Representation: $0) }),
+            let format = row.bytes(2),
+            let registered = row.integer(3), let counter = row.integer(4).flatMap(UInt32.init(exactly:))
+        else {
+            throw HardwareKeyError(
+                .storageFailure, "A key in the registry is damaged. Restore the registry from a backup.")
+        }
+        return try RegisteredKey(
+            appID: String(decoding: app, as: UTF8.self), publicKey: publicKey,
+            format: String(decoding: format, as: UTF8.self),
+            registered: Date(timeIntervalSince1970: Double(registered)), counter: counter,
+            isRevoked: row.integer(5) != 0)
+    }
+}

@@ -1,0 +1,44 @@
+public import FoundationEssentials
+public import HardwareKeys
+
+/// A key whose attestation checked out. Everything here but the receipt comes from signed bytes.
+public struct AttestedKey: Sendable {
+    /// `tpm` or `apple-appattest`.
+    public let format: String
+    /// The key as a SubjectPublicKeyInfo, whatever its kind.
+    public let derRepresentation: Data
+    /// The counter at the time of attestation.
+    public let counter: UInt32
+    /// For `tpm`, the maker in the certificate, such as `id:49465800`.
+    public internal(set) var tpmManufacturer: String?
+    /// For `tpm`, the model in the certificate.
+    public internal(set) var tpmModel: String?
+    /// For `apple-appattest`, whether it comes from the development environment.
+    public internal(set) var isDevelopment = false
+    /// For `apple-appattest`, the receipt for Apple's fraud metric. It has not been checked.
+    public internal(set) var receipt: Data?
+
+    /// The key, if it is on P-256. Only such keys make assertions; Windows mostly attests RSA keys.
+    public var publicKey: P256PublicKey? { try? P256PublicKey(derRepresentation: derRepresentation) }
+}
+
+/// What a verifier accepts and demands, beyond a genuine key.
+public struct AttestationPolicy: Sendable {
+    /// Conditions that the TPM must enforce on the key, so that each assertion also proves, say, the boot state.
+    ///
+    /// The boot state, boot authority and approver must be exactly the key's. A PIN may be there unasked, and can be
+    /// demanded only together with one of those.
+    public var accessControl: AccessControl
+    /// Accepts statements signed with SHA-1, as Windows makes them.
+    public var allowsSHA1: Bool
+    /// Accepts Apple's development environment.
+    public var allowsDevelopment: Bool
+
+    /// By default nothing more is demanded, and nothing weak is accepted.
+    public init(accessControl: AccessControl = .unrestricted, allowsSHA1: Bool = false, allowsDevelopment: Bool = false)
+    {
+        self.accessControl = accessControl
+        self.allowsSHA1 = allowsSHA1
+        self.allowsDevelopment = allowsDevelopment
+    }
+}

@@ -1,0 +1,31 @@
+import HardwareKeys
+import HardwareKeysPrimitives
+
+/// The subject of a certificate. Values are only ever text, whatever characters they hold.
+public struct DistinguishedName: Sendable {
+    let attributes: [(type: String, value: String)]
+
+    /// Takes attributes in order, as in `DistinguishedName(["O": "Example", "CN": host])`.
+    public init(_ attributes: KeyValuePairs<String, String>) { self.attributes = attributes.map { ($0, $1) } }
+
+    /// Reads OpenSSL's `/O=Example/CN=host`, in which a backslash takes the next character as it is.
+    public init(parsing text: String) throws {
+        let invalid = HardwareKeyError(
+            .invalidInput, "The subject \(text.quoted) is malformed. Write it as /CN=name/O=organization.")
+        var rest = text.unicodeScalars[...]
+        guard rest.popFirst() == "/" else { throw invalid }
+        var attributes: [(type: String, value: String)] = []
+        while !rest.isEmpty {
+            let type = rest.prefix { $0 != "=" && $0 != "/" }
+            rest = rest[type.endIndex...]
+            guard rest.popFirst() == "=" else { throw invalid }
+            var value = String.UnicodeScalarView()
+            while let scalar = rest.popFirst(), scalar != "/" {
+                guard let literal = scalar == "\\" ? rest.popFirst() : scalar else { throw invalid }
+                value.append(literal)
+            }
+            attributes.append((String(type).trimmed, String(value)))
+        }
+        self.attributes = attributes
+    }
+}

@@ -1,0 +1,43 @@
+import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysPrimitives
+
+extension HardwareKey {
+    /// A PKCS #10 request for this key, in PEM, signed in the hardware.
+    public func certificateRequest(subject: DistinguishedName, alternativeNames: [AlternativeName] = []) async throws
+        -> String
+    {
+        try await sign(try template(subject, alternativeNames, []).request(), label: "CERTIFICATE REQUEST")
+    }
+
+    /// A self-signed certificate for TLS clients and servers, in PEM, signed in the hardware.
+    public func selfSignedCertificate(
+        subject: DistinguishedName, alternativeNames: [AlternativeName] = [], lifetime: Duration = .seconds(365 * 86400)
+    ) async throws -> String {
+        let serverAndClient = try CertificateExtension.purposes("1.3.6.1.5.5.7.3.1", "1.3.6.1.5.5.7.3.2")
+        let template = try template(
+            subject, alternativeNames, [.constraints(isAuthority: false), .usage(.digitalSignature), serverAndClient])
+        guard !subject.attributes.isEmpty else {
+            throw HardwareKeyError(.invalidInput, "A self-signed certificate needs a subject, such as /CN=name.")
+        }
+        return try await sign(
+            try template.certificate(issuer: nil, from: Date(), lifetime: lifetime), label: "CERTIFICATE")
+    }
+
+    private func template(
+        _ subject: DistinguishedName, _ names: [AlternativeName], _ extensions: [CertificateExtension]
+    ) throws -> CertificateTemplate {
+        guard !subject.attributes.isEmpty || !names.isEmpty else {
+            throw HardwareKeyError(.invalidInput, "Give a subject or an alternative name.")
+        }
+        let named =
+            names.isEmpty
+            ? [] : [CertificateExtension.names(names.map(\.generalName), subjectIsEmpty: subject.attributes.isEmpty)]
+        return CertificateTemplate(
+            subject: subject.attributes, key: try publicKey.openSSLKey, extensions: extensions + named)
+    }
+
+    private func sign(_ unsigned: CertificateTemplate.Unsigned, label: String) async throws -> String {
+        PEM(label: label, contents: unsigned.signed(try await signature(for: unsigned.message).derRepresentation)).text
+    }
+}

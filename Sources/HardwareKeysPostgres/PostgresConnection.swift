@@ -1,0 +1,97 @@
+#if Postgres
+    import CHardwareKeysPostgres
+    import FoundationEssentials
+    import HardwareKeys
+    import HardwareKeysAttestation
+    import HardwareKeysPrimitives
+
+    /// One libpq connection. Values travel in binary, apart from the statement.
+    final class PostgresConnection: SQLConnection {
+        private static let byteaType: Oid = 17
+        private static let bigintType: Oid = 20
+        private static let binary: Int32 = 1
+
+        private let libpq: hwk_libpq
+        private let connection: OpaquePointer?
+
+        init(_ description: String) throws {
+            var libpq = hwk_libpq()
+            guard hwk_load_libpq(&libpq) else {
+                throw HardwareKeyError(
+                    .unsupported, "PostgreSQL's client library is missing. Install the package libpq5.")
+            }
+            self.libpq = libpq
+            // libpq's own complaint about a malformed string quotes it, password and all.
+            guard let parsed = libpq.conninfoParse(description, nil) else {
+                throw HardwareKeyError(
+                    .invalidInput,
+                    "The PostgreSQL connection string is malformed. Write it as postgresql://USER@HOST/DATABASE.")
+            }
+            libpq.conninfoFree(parsed)
+            // Later entries win, so the description can override these.
+            let (names, values) = (
+                CStrings(["connect_timeout", "tcp_user_timeout", "dbname"]), CStrings(["10", "30000", description])
+            )
+            connection = withExtendedLifetime((names, values)) {
+                libpq.connectdbParams(
+                    names.pointers.map { UnsafePointer($0) }, values.pointers.map { UnsafePointer($0) }, 1)
+            }
+            guard libpq.status(connection) == CONNECTION_OK else { throw failure() }
+            libpq.setNoticeProcessor(connection, { _, _ in }, nil)
+        }
+
+        deinit { libpq.finish(connection) }
+
+        @discardableResult
+        func rows(_ sql: String, _ arguments: [SQLValue]) throws -> [SQLRow] {
+            let fields: [(type: Oid, bytes: Data?)] = arguments.map { argument in
+                switch argument {
+                case .null: (0, nil)
+                case .integer(let value): (Self.bigintType, Data(bigEndian: value))
+                case .bytes(let data): (Self.byteaType, data)
+                }
+            }
+            let joined = fields.flatMap { $0.bytes ?? Data() }.map(CChar.init(bitPattern:)) + [0]
+            let result = joined.withUnsafeBufferPointer { buffer in
+                var offset = 0
+                let pointers = fields.map { field in
+                    defer { offset += field.bytes?.count ?? 0 }
+                    return field.bytes == nil ? nil : buffer.baseAddress?.advanced(by: offset)
+                }
+                return libpq.execParams(
+                    connection, sql, Int32(fields.count), fields.map(\.type), pointers,
+                    fields.map { Int32(clamping: $0.bytes?.count ?? 0) },
+                    fields.map { _ in Self.binary }, Self.binary)
+            }
+            defer { libpq.clear(result) }
+            guard [PGRES_COMMAND_OK, PGRES_TUPLES_OK].contains(libpq.resultStatus(result)) else { throw failure() }
+            return try (0..<libpq.ntuples(result)).map { row in
+                SQLRow(try (0..<libpq.nfields(result)).map { try value(result, row, $0) })
+            }
+        }
+
+        func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value {
+            // At stricter levels the loser of a race would get an error instead of its reason.
+            try rows("BEGIN ISOLATION LEVEL READ COMMITTED", [])
+            return try committing(body) { try rows($0, []) }
+        }
+
+        private func value(_ result: OpaquePointer?, _ row: Int32, _ column: Int32) throws -> SQLValue {
+            guard libpq.getisnull(result, row, column) == 0, let start = libpq.getvalue(result, row, column) else {
+                return .null
+            }
+            let bytes = Data(bytes: start, count: Int(libpq.getlength(result, row, column)))
+            guard libpq.ftype(result, column) == Self.bigintType else { return .bytes(bytes) }
+            return .integer(Int64(bitPattern: try ByteReader.parse(bytes) { try $0.integer() }))
+        }
+
+        private func failure() -> HardwareKeyError {
+            let reason =
+                libpq.errorMessage(connection).map { String(cString: $0) }?.split(separator: "\n").first
+                ?? "no reason given"
+            return HardwareKeyError(
+                .storageFailure,
+                "PostgreSQL failed: \(reason.escaped). Check that it runs and accepts this user, and try again.")
+        }
+    }
+#endif

@@ -1,0 +1,37 @@
+import HardwareKeys
+public import HardwareKeysAttestation
+import HardwareKeysPrimitives
+
+extension SQLRegistry {
+    /// Opens the registry in PostgreSQL, which many servers can share. It connects again after the database restarts.
+    ///
+    /// This needs the package trait `Postgres`, and throws `unsupported` without it. The tables, all named `hwkey_…`,
+    /// are made if they are missing.
+    ///
+    /// - Parameter connection: A URL such as `postgresql://host/database`, or any other connection string of libpq.
+    public static func postgres(_ connection: String) async throws -> SQLRegistry {
+        #if Postgres
+            try await open {
+                let database = try PostgresConnection(connection)
+                try database.transaction(writing: true) { try prepareTables(database) }
+                return database
+            }
+        #else
+            throw HardwareKeyError(
+                .unsupported,
+                "This build has no PostgreSQL. Install libpq-dev, and build with the package trait Postgres.")
+        #endif
+    }
+
+    private static func prepareTables(_ database: some SQLConnection) throws {
+        // Servers that start together would otherwise all create the tables.
+        try database.rows("SELECT pg_advisory_xact_lock(1213680455)", [])
+        if try database.rows("SELECT count(to_regclass('hwkey_version'))", []).first?.integer(0) == 0 {
+            for statement in schema + ["CREATE TABLE hwkey_version AS SELECT \(version)::BIGINT AS version"] {
+                try database.rows(statement, [])
+            }
+        }
+        let found = try database.rows("SELECT version FROM hwkey_version", []).first?.integer(0) ?? 0
+        guard found == version else { throw Failure.newerVersion(of: "registry", Int(found)) }
+    }
+}

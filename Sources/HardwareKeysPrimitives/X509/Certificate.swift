@@ -1,0 +1,83 @@
+import CHardwareKeysOpenSSL
+package import FoundationEssentials
+
+/// An X.509 certificate that OpenSSL could parse. Nothing about it has been verified.
+package struct Certificate: Sendable {
+    package let der: Data
+    let certificate: Owned
+
+    package init?(der: Data) {
+        guard (try? DER(parsing: der)) != nil,
+            let owned = try? Owned(OpenSSL.decode(der) { d2i_X509(nil, $0, $1) }, X509_free)
+        else { return nil }
+        self.der = Data(der)
+        certificate = owned
+    }
+
+    /// The DER of each certificate in a PEM file, or in DER with padding or a header around it, as TPMs store them.
+    package static func encodings(in contents: Data) throws -> [Data] {
+        let blocks = try PEM.blocks(in: contents.pastedText).filter { $0.label.hasSuffix("CERTIFICATE") }
+        guard blocks.isEmpty else { return blocks.map(\.contents) }
+        var found: [Data] = []
+        var rest = contents[...]
+        while let start = rest.firstIndex(of: DER.Tag.sequence) {
+            var reader = ByteReader(rest[start...])
+            let element = rest[start...].dropFirst().first == 0x82 ? try? DER(from: &reader) : nil
+            if let element { found.append(element.encoded) }
+            rest = element == nil ? rest[(start + 1)...] : rest.suffix(reader.remainingCount)
+        }
+        return found
+    }
+
+    package var pem: String { PEM(label: "CERTIFICATE", contents: der).text }
+
+    /// Nil for a kind of key that OpenSSL does not know.
+    package var publicKey: AsymmetricKey? {
+        defer { ERR_clear_error() }
+        return try? AsymmetricKey(owning: certificate.use(X509_get_pubkey))
+    }
+
+    package var keyAlgorithmIsRSAOAEP: Bool {
+        certificate.use { certificate in
+            var algorithm: OpaquePointer?
+            return X509_PUBKEY_get0_param(&algorithm, nil, nil, nil, X509_get_X509_PUBKEY(certificate)) == 1
+                && OBJ_obj2nid(algorithm) == NID_rsaesOaep
+        }
+    }
+
+    package var isVersion3: Bool { certificate.use(X509_get_version) == 2 }
+    package var hasEmptySubject: Bool { certificate.use { X509_NAME_entry_count(X509_get_subject_name($0)) } == 0 }
+    package var isAuthority: Bool { certificate.use(X509_check_ca) != 0 }
+
+    /// The DER inside an extension.
+    package func value(ofExtension identifier: String) throws -> Data? {
+        try OpenSSL.object(identifier).use { object in
+            certificate.use { certificate in
+                let index = X509_get_ext_by_OBJ(certificate, object, -1)
+                guard index >= 0, let value = X509_EXTENSION_get_data(X509_get_ext(certificate, index)) else {
+                    return nil
+                }
+                return Data(
+                    UnsafeBufferPointer(start: ASN1_STRING_get0_data(value), count: Int(ASN1_STRING_length(value))))
+            }
+        }
+    }
+
+    /// Nil when the certificate names no purposes.
+    package func hasExtendedKeyUsage(_ purpose: String) throws -> Bool? {
+        try value(ofExtension: CertificateExtension.extendedKeyUsage).map {
+            try DER(parsing: $0).children().contains(try DER(oid: purpose))
+        }
+    }
+}
+
+extension OpenSSL {
+    static func object(_ dotted: String) throws -> Owned { try Owned(OBJ_txt2obj(dotted, 1), ASN1_OBJECT_free) }
+}
+
+extension DER {
+    package init(oid dotted: String) throws {
+        try self.init(
+            parsing: try OpenSSL.object(dotted).use { object in try OpenSSL.encode { i2d_ASN1_OBJECT(object, $0) } })
+    }
+}

@@ -1,0 +1,51 @@
+import CHardwareKeysOpenSSL
+package import FoundationEssentials
+
+/// Certificates that are trusted as they are, self-signed or not.
+package struct TrustStore: Sendable {
+    package enum Verdict: Equatable {
+        case trusted
+        case outsideValidity
+        case untrusted(reason: String)
+    }
+
+    private let store: Owned
+
+    package init(_ anchors: [Certificate]) throws {
+        store = try Owned(X509_STORE_new(), X509_STORE_free)
+        for anchor in anchors {
+            try OpenSSL.check(
+                store.use { store in anchor.certificate.use { X509_STORE_add_cert(store, $0) } }, "trust a certificate")
+        }
+    }
+
+    package func verify(_ leaf: Certificate, intermediates: [Certificate], at date: Date) throws -> Verdict {
+        defer { withExtendedLifetime((store, leaf, intermediates)) { ERR_clear_error() } }
+        return try Owned(hwk_certificates_new(), hwk_certificates_free).use { list in
+            for intermediate in intermediates {
+                try OpenSSL.check(intermediate.certificate.use { hwk_certificates_push(list, $0) }, "build a chain")
+            }
+            return try Owned(X509_STORE_CTX_new(), X509_STORE_CTX_free).use { context in
+                try OpenSSL.check(
+                    store.use { store in leaf.certificate.use { X509_STORE_CTX_init(context, store, $0, list) } },
+                    "build a chain")
+                X509_STORE_CTX_set_flags(context, UInt(X509_V_FLAG_PARTIAL_CHAIN))
+                X509_STORE_CTX_set_time(context, 0, Int(date.wholeSeconds))
+                X509_STORE_CTX_set_depth(context, 8)
+                guard X509_verify_cert(context) != 1 else { return .trusted }
+                let error = X509_STORE_CTX_get_error(context)
+                if error == X509_V_ERR_CERT_HAS_EXPIRED || error == X509_V_ERR_CERT_NOT_YET_VALID {
+                    return .outsideValidity
+                }
+                return .untrusted(reason: String(cString: X509_verify_cert_error_string(Int(error))))
+            }
+        }
+    }
+}
+
+extension Date {
+    /// Since 1970, and no later than the year 9999, where X.509 ends.
+    package var wholeSeconds: Int64 {
+        timeIntervalSince1970.isNaN ? 0 : Int64(max(0, min(timeIntervalSince1970, 253_402_300_799)))
+    }
+}

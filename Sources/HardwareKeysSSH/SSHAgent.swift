@@ -1,0 +1,79 @@
+package import FoundationEssentials
+package import HardwareKeys
+import HardwareKeysPrimitives
+
+/// Answers the requests of the SSH agent protocol with a directory's signing keys. It can list and sign, nothing else.
+package struct SSHAgent: Sendable {
+    package enum Request: Equatable {
+        case list
+        case sign(key: Data, message: Data)
+        case unsupported
+
+        package init(parsing message: Data) throws {
+            var reader = ByteReader(message)
+            switch try reader.integer(UInt8.self) {
+            case 11: self = .list
+            case 13:
+                self = .sign(
+                    key: try reader.bytes(prefixedBy: UInt32.self), message: try reader.bytes(prefixedBy: UInt32.self))
+                _ = try reader.integer(UInt32.self)  // The flags concern RSA.
+            default: self = .unsupported
+            }
+        }
+    }
+
+    private static let failure = Data([5])
+    private static let identitiesAnswer = Data([12])
+    private static let signResponse = Data([14])
+
+    private let keys: KeyDirectory
+    let log: @Sendable (String) -> Void
+
+    package init(keys: KeyDirectory, log: @escaping @Sendable (String) -> Void) {
+        self.keys = keys
+        self.log = log
+    }
+
+    /// The protocol's failure has no room for a reason, so that goes to the log.
+    package func respond(to message: Data) async -> Data {
+        do {
+            switch try Request(parsing: message) {
+            case .list:
+                let identities = try await identities()
+                return try identities.reduce(
+                    Self.identitiesAnswer + Data(bigEndian: UInt32(clamping: identities.count))
+                ) {
+                    try $0 + Self.strings($1.blob, ($1.key.name ?? "").escaped.utf8Data)
+                }
+            case .sign(let blob, let message):
+                guard let key = try await identities().first(where: { $0.blob == blob })?.key else {
+                    return Self.failure
+                }
+                let signature = try await key.authenticated(by: key.authentication, reason: "sign for SSH").signature(
+                    for: message)
+                // An mpint has the contents of a DER INTEGER.
+                let numbers = try Self.strings(DER(unsigned: signature.r).contents, DER(unsigned: signature.s).contents)
+                return Self.signResponse
+                    + (try Self.strings(try Self.strings(P256PublicKey.sshKeyType.utf8Data, numbers)))
+            case .unsupported: return Self.failure
+            }
+        } catch {
+            log("\(error)")
+            return Self.failure
+        }
+    }
+
+    /// Read for each request, so that new keys and certificates count at once.
+    private func identities() async throws -> [(blob: Data, key: HardwareKey)] {
+        let signers = try await keys.allKeys().compactMap { try? $0.key.get() }.filter { $0.usage.contains(.signing) }
+        return try await offload {
+            signers.flatMap { key in
+                [try? keys.sshCertificate(for: key), key.publicKey.sshBlob].compactMap { $0.map { ($0, key) } }
+            }
+        }
+    }
+
+    private static func strings(_ fields: Data...) throws -> Data {
+        try fields.reduce(Data()) { try $0 + $1.prefixed(by: UInt32.self) }
+    }
+}

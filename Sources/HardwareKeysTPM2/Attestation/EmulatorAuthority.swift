@@ -1,0 +1,37 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+/// Stands in for the maker of the embedded emulator. It is made on first use, so that starting the emulator stays quick.
+struct EmulatorAuthority {
+    let root: Certificate
+    private let key: SoftwareKey
+
+    init(folder: String) throws {
+        let path = folder + "/test-authority.pem"
+        if try !FileSystem.exists(path) {
+            let key = try SoftwareKey()
+            _ = try FileSystem.create(
+                path,
+                with: try
+                    (CertificateTemplate.root(named: "hwkey emulator test root", key: key.key).pem
+                    + key.pemRepresentation).utf8Data)
+        }
+        let contents = try FileSystem.contents(of: path, limit: Limit.smallFile) ?? Data()
+        guard let root = try Certificate.encodings(in: contents).first.flatMap(Certificate.init(der:)) else {
+            throw HardwareKeyError(.damaged, "\(path.quoted) is damaged. Remove it to get a new test root.")
+        }
+        self.root = root
+        key = try SoftwareKey(parsing: contents)
+    }
+
+    func certify(_ endorsementKey: AsymmetricKey, as identity: TPMIdentity) throws -> Certificate {
+        let extensions: [CertificateExtension] = [
+            .constraints(isAuthority: false), .usage(.keyAgreement), try .purposes(TPMIdentity.endorsementKeyPurpose),
+            try identity.alternativeName,
+        ]
+        return try CertificateTemplate(subject: [], key: endorsementKey, extensions: extensions)
+            .issue(by: root, with: key.key, from: Date(), lifetime: .seconds(3650 * 86400))
+    }
+}

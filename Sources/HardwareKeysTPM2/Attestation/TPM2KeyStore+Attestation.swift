@@ -1,0 +1,67 @@
+package import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
+
+extension TPM2KeyStore: AttestingKeyStore {
+    package func endorsement(_ kind: EndorsementKeyKind?) async throws -> Endorsement {
+        var endorsement = try await tpm.run { try $0.endorsement(kind) }
+        if endorsement.certificate.isEmpty, case .emulator(let folder) = endpoint {
+            let key = try PublicArea(parsing: endorsement.publicArea).openSSLKey
+            let identity = TPMIdentity(manufacturer: endorsement.manufacturer, model: "swtpm")
+            endorsement.certificate = try await offload {
+                try EmulatorAuthority(folder: folder).certify(key, as: identity).der
+            }
+        }
+        return endorsement
+    }
+
+    package func createAttestationKey() async throws -> AttestationKey {
+        let key = try await tpm.run { try $0.create(.attestationKey, accessControl: .unrestricted, pin: nil) }
+        return AttestationKey(wrapped: try key.encoded, publicArea: try key.publicArea.encoded)
+    }
+
+    package func activate(credential: Data, encryptedSeed: Data, attestationKey: Data, endorsementKey: Data)
+        async throws -> SecretBytes
+    {
+        let (key, endorsementKey) = (try WrappedKey(parsing: attestationKey), try PublicArea(parsing: endorsementKey))
+        return try await tpm.run { workspace in
+            defer { (workspace.bus.transport as? Emulator)?.prepareToBeKilled() }  // An endorsement key counts tries.
+            return SecretBytes(
+                buffer: try workspace.activate(
+                    credential: credential, encryptedSeed: encryptedSeed, attestationKey: key,
+                    endorsementKey: endorsementKey))
+        }
+    }
+
+    package func certify(
+        _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
+    ) async throws -> KeyCertification {
+        let (key, signer) = (try WrappedKey(parsing: wrappedKey), try WrappedKey(parsing: attestationKey))
+        do { try await checkUsable(signer, approvals: []) } catch {
+            throw error.reworded { "This host's enrollment is of no use. \($0) Enroll again." }
+        }
+        return try await withCredentials(for: key, from: authorization) { workspace, credentials in
+            var signerHandle = ESYS.none
+            let (statement, signature) = try workspace.use(key, credentials, admin: .certify, isPublic: true) {
+                signerHandle = try workspace.load(signer)
+            } _: {
+                try workspace.esys.certify($0, with: signerHandle, qualifyingData: qualifyingData, session: $1)
+            }
+            let info = try CertifyInfo(parsing: statement)
+            guard signer.publicKey.isValidSignature(signature, for: statement), try info.name == key.publicArea.name,
+                info.extraData == qualifyingData
+            else { throw HardwareKeyError.badResponse("the certification is not valid") }
+            return KeyCertification(publicArea: try key.publicArea.encoded, statement: statement, signature: signature)
+        }
+    }
+
+    /// The PEM certificate of the embedded emulator's own test root, for an authority that should accept it.
+    public func emulatorRootCertificate() async throws -> String {
+        guard case .emulator(let folder) = endpoint else {
+            throw HardwareKeyError(
+                .unsupported, "Only the embedded emulator has a test root. Get a TPM's roots from its maker.")
+        }
+        return try await offload { try EmulatorAuthority(folder: folder).root.pem }
+    }
+}

@@ -1,0 +1,49 @@
+import CHardwareKeysQuickStart
+import CHardwareKeysSystem
+import FoundationEssentials
+import Glibc
+import HardwareKeys
+import HardwareKeysAge
+import HardwareKeysPrimitives
+import HardwareKeysTPM2
+
+@main
+enum Main {
+    private static let usage = """
+        age starts this program itself, to decrypt with a key in the TPM:
+
+          hwkey age-identity NAME > identity.txt
+          age --decrypt -i identity.txt FILE
+
+        It reads HWKEY_HOME, HWKEY_TPM and HWKEY_APPROVER_COMMAND.
+        """
+
+    static func main() async {
+        hwk_quick_start()
+        signal(SIGPIPE, SIG_IGN)
+        hwk_forbid_inspection()
+        let plugin = AgePlugin(channel: AgeChannel(read: readInput, write: { try File.standardOutput.write($0) }))
+        let authentication = AuthenticationContext(prompt: plugin.prompt, approver: Home.approver(command: nil))
+        do {
+            let home = Result { try Home() }
+            switch CommandLine.arguments.dropFirst().joined(separator: "=") {
+            case "--age-plugin=recipient-v1": try await plugin.wrap()
+            case "--age-plugin=identity-v1":
+
+                try await plugin.unwrap(
+                    with: { try home.get().keys(authentication) }, thenRun: { await (try? home.get())?.store.close() })
+            case "--help", "-h": try File.standardOutput.write((usage + "\n").utf8Data)
+            default: throw HardwareKeyError(.invalidInput, usage)
+            }
+        } catch {
+            try? File.standardError.write("age-plugin-hwkey: \(error)\n".utf8Data)
+            exit(error.hardwareKeyCode?.category.rawValue ?? 1)
+        }
+    }
+
+    @Sendable private static func readInput() throws -> Data {
+        var bytes = Data(count: 4096)
+        bytes.count = try bytes.withUnsafeMutableBytes(File.standardInput.read)
+        return bytes
+    }
+}

@@ -1,0 +1,129 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysAttestation
+import HardwareKeysPrimitives
+import HardwareKeysTPM2
+
+extension Option {
+    static let app = Option("app", "ID", help: "The app id, the same on the host and the server.", required: true)
+    fileprivate static let endorsementKey = Option(
+        "ek", "p256|p384|rsa2048", help: "The endorsement key; by default the first that has a certificate.")
+    fileprivate static let vendorRoots = Option(
+        "ek-roots", "PATH", help: "A file or folder with the certificates of the TPM makers to trust.", repeatable: true
+    )
+    fileprivate static let days = Option(
+        "days", "COUNT", help: "How long the host's certificate lasts; 1825 by default.")
+}
+
+extension Command {
+    static let attestationCommands = [
+        Command(
+            "enroll request", "Ask an authority to vouch for this host's TPM.",
+            options: [.endorsementKey, .base64, .output], example: "hwkey enroll request -o request.bin"
+        ) { call in
+            try call.finish(
+                try call.messageOutput(),
+                with: try await call.attestation.enrollmentRequest(endorsementKey: call.endorsementKey))
+        },
+        Command("enroll finish [FILE]", "Take the authority's response.", example: "hwkey enroll finish response.bin") {
+            call in
+            let response = try call.message(call.operand(0), "The response")
+            try await call.attestation.finishEnrollment(response)
+            Console.say("This host is enrolled.")
+        },
+        Command(
+            "enroll endorsement-key", "Print the endorsement key, for an authority's allow-list.",
+            options: [.endorsementKey, .output],
+            example: "hwkey enroll endorsement-key -o host.pem"
+        ) { try $0.output(.text).finish(line: try await $0.attestation.endorsementPublicKey($0.endorsementKey)) },
+        Command(
+            "enroll emulator-root", "Print the embedded emulator's test root, for --ek-roots.", options: [.output],
+            example: "hwkey --tpm emulator enroll emulator-root -o test-root.pem"
+        ) { try $0.output(.text).finish(line: try await $0.store.emulatorRootCertificate()) },
+        Command(
+            "authority init DIR", "Make an authority. Needs no TPM.",
+            details: "Verifiers trust DIR/root.pem. More makers' certificates can go into DIR/ek-roots later.",
+            options: [.vendorRoots], example: "hwkey authority init authority --ek-roots vendors/"
+        ) { call in
+            _ = try AttestationAuthority.create(at: URL(literalPath: call.name), trusting: try call.roots(.vendorRoots))
+            Console.say(
+                "Created the authority. Give verifiers \((call.name + "/root.pem").quoted), and guard root.key beside it."
+            )
+            if !call.has(.vendorRoots) {
+                Console.warn("without --ek-roots it accepts only the hosts that `hwkey authority allow` adds.")
+            }
+        },
+        Command(
+            "authority allow DIR [FILE]", "Trust an endorsement key that has no certificate.",
+            example: "hwkey authority allow authority host.pem"
+        ) { call in
+            var authority = try AttestationAuthority(at: URL(literalPath: call.name))
+            try authority.allow(endorsementKeys: try call.contents(call.operand(1), "The key file"))
+        },
+        Command(
+            "authority issue DIR [FILE]", "Check a host's request, and answer it.", options: [.days, .base64, .output],
+            example: "hwkey authority issue authority request.bin -o response.bin"
+        ) { call in
+            let (authority, days) = (
+                try AttestationAuthority(at: URL(literalPath: call.name)), try call.number(.days, in: 1...10950) ?? 1825
+            )
+            try call.finish(
+                try call.messageOutput(),
+                with: try authority.issue(
+                    try call.message(call.operand(1), "The request"), lifetime: .seconds(days * 86400)))
+        },
+        Command(
+            "attest NAME [CLIENT_DATA]", "Prove that a key lives in this host's TPM.",
+            details: "CLIENT_DATA is a file that contains the server's challenge.",
+            options: [.app, .base64, .output],
+            example: "hwkey attest device --app com.example.agent hello.json -o attestation.bin"
+        ) { call in
+            let (key, output, hash) = (
+                try await call.key(), try call.messageOutput(), try call.clientData(1).clientDataHash
+            )
+            try call.finish(
+                output, with: try await call.attestation.attestKey(key, appID: call[.app] ?? "", clientDataHash: hash))
+        },
+        Command(
+            "assert NAME [CLIENT_DATA]", "Sign a request with an attested key.", options: [.app, .base64, .output],
+            example: "hwkey assert device --app com.example.agent request.json -o assertion.bin"
+        ) { call in
+            let (key, output, hash) = (
+                try await call.key(), try call.messageOutput(), try call.clientData(1).clientDataHash
+            )
+            try call.finish(
+                output,
+                with: try await call.attestation.generateAssertion(key, appID: call[.app] ?? "", clientDataHash: hash))
+        },
+    ]
+}
+
+extension Invocation {
+    fileprivate var attestation: AttestationService {
+        AttestationService(at: home.folder.appending(path: "attestation"), store: store)
+    }
+    fileprivate var endorsementKey: AttestationService.EndorsementKey {
+        .init(self[.endorsementKey].flatMap(EndorsementKeyKind.init))
+    }
+
+    fileprivate func messageOutput() throws -> Output { try output(has(.base64) ? .text : .binary("--base64")) }
+
+    func clientData(_ index: Int) throws -> Data {
+        try contents(operand(index), limit: Limit.protocolMessage, "The client data")
+    }
+
+    /// A binary message, which may have travelled as Base64.
+    func message(_ path: String?, _ subject: String) throws -> Data {
+        let contents = try contents(path, limit: Limit.protocolMessage, subject)
+        return Data(anyBase64: contents.pastedText) ?? contents
+    }
+
+    func roots(_ option: Option) throws -> TrustedRoots {
+        let sets = try values(of: option).map { try TrustedRoots(contentsOf: URL(literalPath: $0)) }
+        if case let skipped = sets.map(\.skippedCount).reduce(0, +), skipped > 0 {
+            Console.warn(
+                "certificates in --\(option.name) that OpenSSL cannot read, and that were left out: \(skipped).")
+        }
+        return sets.count == 1 ? sets[0] : try TrustedRoots(encodings: sets.flatMap(\.certificates).map(\.der))
+    }
+}

@@ -1,0 +1,114 @@
+import CHardwareKeysSystem
+import FoundationEssentials
+import Glibc
+import HardwareKeys
+import HardwareKeysAge
+import HardwareKeysIdentity
+import HardwareKeysPrimitives
+import HardwareKeysSSH
+import HardwareKeysTPM2
+
+extension Option {
+    fileprivate static let subject = Option("subject", "SUBJECT", help: "As in /CN=host/O=Example.", required: true)
+    fileprivate static let alternativeName = Option(
+        "san", "NAME", help: "An alternative name: DNS:, IP:, email: or URI: and its value.", repeatable: true)
+    fileprivate static let days = Option("days", "COUNT", help: "How long the certificate lasts; 365 by default.")
+    fileprivate static let socket = Option(
+        "socket", "PATH", help: "Where to listen. Not needed when systemd passes the socket.")
+    fileprivate static let rememberPIN = Option(
+        "remember-pin", "SECONDS", help: "How long a PIN is used without asking again; 60 by default.")
+}
+
+extension Command {
+    static let integrationCommands = [
+        Command(
+            "csr NAME", "Write a PKCS #10 certificate request.", options: [.subject, .alternativeName, .output],
+            example: "hwkey csr device --subject /CN=host.example.com --san DNS:host.example.com"
+        ) { call in
+            try call.output(.text).finish(
+                line: try await call.key().certificateRequest(
+                    subject: try call.subject(), alternativeNames: try call.alternativeNames()))
+        },
+        Command(
+            "certificate NAME", "Write a self-signed certificate.",
+            options: [.subject, .alternativeName, .days, .output],
+            example: "hwkey certificate device --subject /CN=host --days 90 -o host.crt"
+        ) { call in
+            let lifetime = Duration.seconds((try call.number(.days, in: 1...36500) ?? 365) * 86400)
+            try call.output(.text).finish(
+                line: try await call.key().selfSignedCertificate(
+                    subject: try call.subject(), alternativeNames: try call.alternativeNames(), lifetime: lifetime))
+        },
+        Command(
+            "jwt NAME [CLAIMS_FILE]", "Sign a JSON object as an ES256 token.",
+            details: "Nothing is added to the claims, so put in exp yourself.",
+            options: [.output], example: "echo '{\"sub\":\"host\"}' | hwkey jwt device"
+        ) { call in
+            try call.output(.secret).finish(
+                line: try await call.key().jwt(
+                    claimsJSON: try call.contents(call.operand(1), limit: Limit.protocolMessage, "The claims")))
+        },
+        Command(
+            "ssh-agent", "Serve the signing keys to ssh and git.",
+            details: "It stays in the foreground, and asks for PINs through SSH_ASKPASS.",
+            options: [.socket, .rememberPIN], example: "hwkey ssh-agent --socket \"$XDG_RUNTIME_DIR/hwkey/agent\"",
+            run: serveSSH),
+        Command(
+            "ssh-certificate NAME [FILE]", "Install a key's SSH certificate, which the agent then offers.",
+            example: "hwkey ssh-certificate device device-cert.pub"
+        ) { call in
+            let keys = call.home.keys()
+            try keys.installSSHCertificate(
+                try call.contents(call.operand(1), "The certificate"), for: try await keys.requiredKey(named: call.name)
+            )
+        },
+        Command(
+            "age-identity NAME", "Write an identity file for age.",
+            details: "It holds no secret. age-plugin-hwkey must be on the PATH.",
+            options: [.output], example: "hwkey age-identity device > identity.txt"
+        ) { call in
+            let key = try await call.home.keys().requiredKey(named: call.name)
+            try key.require(.agreement)
+            if call.has(.home) || call.has(.tpm) {
+                Console.warn(
+                    "age cannot pass --home or --tpm to its plugin. Set HWKEY_HOME and HWKEY_TPM when you decrypt.")
+            }
+            try call.output(.text).finish(
+                line:
+                    "# key: \(call.name.quoted)\n# recipient: \(key.publicKey.ageRecipient)\n\(AgeIdentity.encode(key.publicKey))"
+            )
+        },
+    ]
+}
+
+extension Invocation {
+    fileprivate func subject() throws -> DistinguishedName { try DistinguishedName(parsing: self[.subject] ?? "") }
+
+    /// OpenSSL's habit of joining names with commas works too, except within a URI.
+    fileprivate func alternativeNames() throws -> [AlternativeName] {
+        try values(of: .alternativeName).flatMap {
+            $0.contains("//") ? [$0] : $0.split(separator: ",", omittingEmptySubsequences: false).map(\.trimmed)
+        }
+        .map(AlternativeName.init)
+    }
+}
+
+private func serveSSH(_ call: Invocation) async throws {
+    let memory = Duration.seconds(try call.number(.rememberPIN, in: 0...31_536_000) ?? 60)
+    let agent = SSHAgent(keys: call.home.keys(try call.authentication(remembering: memory))) {
+        Console.say("hwkey: \($0)")
+    }
+    var files = rlimit()
+    if getrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &files) == 0 {
+        files.rlim_cur = max(files.rlim_cur, min(files.rlim_max, 16384))  // Room for clients that never leave.
+        setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &files)
+    }
+    if Home.variable("LISTEN_PID") == String(getpid()), Home.variable("LISTEN_FDS") == "1" {
+        return try await agent.serve(on: File(owning: 3, name: "systemd's socket"))
+    }
+    guard let path = call[.socket], !path.isEmpty else { throw HardwareKeyError.usage("--socket PATH is missing.") }
+    let listener = try SSHAgent.listen(at: path)
+    hwk_remove_on_signal(path)
+    Console.say("The agent is listening. Set SSH_AUTH_SOCK to \(FileSystem.resolved(path).quoted).")
+    try await agent.serve(on: listener)
+}

@@ -1,0 +1,124 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysAttestation
+import HardwareKeysPostgres
+import HardwareKeysPrimitives
+import HardwareKeysTPM2
+
+extension Option {
+    fileprivate static let registry = Option(
+        "registry", "PATH_OR_URL",
+        help: "A SQLite file, or a postgresql:// URL. Also HWKEY_REGISTRY; by default registry.sqlite in --home.")
+    fileprivate static let lifetime = Option(
+        "lifetime", "SECONDS", help: "How long the challenge lasts; 300 by default.")
+    fileprivate static let challenge = Option(
+        "challenge", "CHALLENGE", help: "The challenge, which the client data must contain.", required: true)
+    fileprivate static let roots = Option(
+        "roots", "PATH", help: "A file or folder with your authority's or Apple's root.", required: true,
+        repeatable: true)
+    fileprivate static let attestation = Option(
+        "attestation", "FILE", help: "The attestation object, as bytes or Base64.", required: true)
+    fileprivate static let assertion = Option(
+        "assertion", "FILE", help: "The assertion, as bytes or Base64.", required: true)
+    fileprivate static let keyID = Option("key-id", "ID", help: "The id that registering printed.", required: true)
+    fileprivate static let demandedPCRs = Option(
+        "pcrs", "LIST", help: "Demand a key bound to these values (7=HEX,11=HEX).")
+    fileprivate static let demandedAuthority = Option(
+        "boot-authority", "PUBLIC", help: "Demand a key bound to this boot authority.")
+    fileprivate static let demandedApprover = Option("approver", "PUBLIC", help: "Demand a key with this approver.")
+    fileprivate static let allowSHA1 = Option(
+        "allow-sha1", help: "Accept statements signed with SHA-1, as Windows makes them.")
+    fileprivate static let allowDevelopment = Option(
+        "allow-development", help: "Accept Apple's development environment.")
+}
+
+extension Command {
+    static let verifierCommands = [
+        Command(
+            "verifier challenge", "Print a challenge that can be used once.", options: [.lifetime, .registry],
+            example: "hwkey verifier challenge --registry keys.sqlite"
+        ) { call in
+            let lifetime = Duration.seconds(try call.number(.lifetime, in: 1...31_536_000) ?? 300)
+            try call.output(.text).finish(line: try await call.registry().makeChallenge(lifetime: lifetime))
+        },
+        Command(
+            "verifier register [CLIENT_DATA]", "Check an attestation, register its key and print the key's id.",
+            options: [
+                .roots, .app, .challenge, .attestation, .demandedPCRs, .demandedAuthority, .demandedApprover,
+                .allowSHA1, .allowDevelopment, .registry, .json,
+            ],
+            example:
+                "hwkey verifier register --roots root.pem --app com.example.agent --challenge \"$C\" --attestation attestation.bin hello.json"
+        ) { call in
+            let policy = AttestationPolicy(
+                accessControl: try await call.demandedAccess(), allowsSHA1: call.has(.allowSHA1),
+                allowsDevelopment: call.has(.allowDevelopment))
+            let key = try await AttestationVerifier(
+                appID: call[.app] ?? "", roots: try call.roots(.roots), policy: policy
+            ).register(
+                attestation: try call.message(call[.attestation], "The attestation"),
+                clientData: try call.clientData(0),
+                challenge: call[.challenge]?.trimmed ?? "", in: try await call.registry())
+            try call.report(key) { _ in [key.keyID] }
+        },
+        Command(
+            "verifier check [CLIENT_DATA]", "Check an assertion by a registered key.",
+            options: [.app, .keyID, .challenge, .assertion, .registry, .json],
+            example:
+                "hwkey verifier check --app com.example.agent --key-id \"$ID\" --challenge \"$C\" --assertion assertion.bin request.json"
+        ) { call in
+            let key = try await AttestationVerifier(appID: call[.app] ?? "", roots: try TrustedRoots()).check(
+                assertion: try call.message(call[.assertion], "The assertion"), clientData: try call.clientData(0),
+                challenge: call[.challenge]?.trimmed ?? "", keyID: call[.keyID] ?? "", in: try await call.registry())
+            Console.say("The assertion is valid. Its counter is \(key.counter).")
+            try call.report(key) { _ in [] }
+        },
+        Command(
+            "verifier list", "List the registered keys.", options: [.registry, .json],
+            example: "hwkey verifier list --json"
+        ) { call in
+            let keys = try await call.registry().keys()
+            try call.report(keys) { isTerminal in
+                let rows = keys.map {
+                    [
+                        $0.keyID, $0.appID.escaped, $0.format.escaped, String($0.counter),
+                        $0.isRevoked ? "revoked" : "active",
+                    ]
+                }
+                return table((isTerminal ? [["KEY ID", "APP", "FORMAT", "COUNTER", "STATE"]] : []) + rows)
+            }
+        },
+        Command(
+            "verifier revoke KEY_ID", "Bar a key from every app for good.", options: [.registry],
+            example: "hwkey verifier revoke \"$ID\""
+        ) { call in
+            try await call.registry().revoke(keyID: call.name)
+            Console.say("Revoked the key.")
+        },
+    ]
+}
+
+extension Invocation {
+    fileprivate func registry() async throws -> SQLRegistry {
+        guard let place = self[.registry] ?? Home.variable("HWKEY_REGISTRY") else {
+            return try await .sqlite(at: home.folder.appending(path: "registry.sqlite"))
+        }
+        guard place.hasPrefix("postgres://") || place.hasPrefix("postgresql://") else {
+            guard !place.isEmpty, !place.contains("://") else {
+                throw HardwareKeyError.usage("The registry is a file's path or a postgresql:// URL.")
+            }
+            return try await .sqlite(at: URL(literalPath: place))
+        }
+        if has(.registry), place.contains("password=") || URL(string: place)?.password() != nil {
+            Console.warn(
+                "other users can see a password in the arguments. Put it in ~/.pgpass, or the URL in HWKEY_REGISTRY.")
+        }
+        return try await .postgres(place)
+    }
+
+    fileprivate func demandedAccess() async throws -> AccessControl {
+        var access = try await signerConditions()
+        if let list = self[.pcrs] { access.bootState = try await bootState(list, readingTPM: false) }
+        return access
+    }
+}

@@ -1,0 +1,87 @@
+"""Builds the examples and the docs' Swift against a git URL of this checkout, and installs the Debian package."""
+
+import re
+import shutil
+
+
+from support import ROOT
+
+
+LIBRARIES = ["TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing"]
+
+
+def add_snippets(examples):
+    """Each page's Swift blocks become one program, beside the names that Tests/Docs/Prelude.swift declares."""
+    targets = ""
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        blocks = [
+            block
+            for block in re.findall(r"^```swift\n(.*?)^```", page.read_text(), re.M | re.S)
+            if ".package(" not in block
+        ]
+        if blocks:
+            target = examples / "Sources" / f"docs_{page.stem.replace('-', '_')}"
+            target.mkdir()
+            imports = "".join(f"import HardwareKeys{name}\n" for name in ["", *LIBRARIES])
+            shutil.copy(ROOT / "Tests/Docs/Prelude.swift", target)
+            (target / "main.swift").write_text(f"import FoundationEssentials\n{imports}" + "".join(blocks))
+            modules = ", ".join(f'"HardwareKeys{name}"' for name in LIBRARIES)
+            targets += f'package.targets.append(example("{target.name}", uses: {modules}))\n'
+    assert targets.count("\n") >= 6
+    with open(examples / "Package.swift", "a") as manifest:
+        manifest.write(targets)
+
+
+def test_examples_and_snippets_build_from_a_git_url_and_run(emulated):
+    sh = emulated.using(
+        HWKEY_PACKAGE_URL=f"file://{emulated.folder}/swift-hardware-keys", GIT_CONFIG_GLOBAL="/dev/null"
+    )
+    sh(
+        f"mkdir swift-hardware-keys Examples; cp -r {ROOT}/{{Package.swift,Sources,Tests,Benchmarks}} swift-hardware-keys"
+    )
+    sh(f"cp -r {ROOT}/Examples/{{Package.swift,Sources}} Examples")
+    sh(
+        "cd swift-hardware-keys; git init -qb main; git add .; git -c user.name=test -c user.email=test@example.com commit -qm snapshot"
+    )
+    add_snippets(sh.folder / "Examples")
+    status, output, errors = sh.run("swift build --package-path Examples -Xswiftc -diagnostic-style=llvm")
+    assert status == 0 and b"warning" not in output, output.decode() + errors
+
+    fixture = ROOT / "Fixtures/0.1"
+    for example, expected in [
+        ("DeviceCipher", "Only this TPM"),
+        ("UserKeychain", "Signed in as demo"),
+        ("PINSigner", "Signed:"),
+        ("ReplyToPhone", "You said: hello"),
+        ("Attestation", "Request 1 came"),
+        ("OwnBackend", "Passed: enforces a boot authority"),
+        (f"VerifierOnly example.com {fixture}/{{authority/root.pem,attestation.bin,client-data}}", "A genuine tpm key"),
+    ]:
+        for _ in range(2):
+            assert expected in sh(f"Examples/.build/debug/{example}", b"1234\n1234\n").decode()
+    libraries = (
+        sh("ldd Examples/.build/debug/VerifierOnly; echo; ldd Examples/.build/debug/DeviceCipher")
+        .decode()
+        .split("\n\n")
+    )
+    assert ["tss2" in text for text in libraries] == [False, True] and not any(
+        name in "".join(libraries) for name in ("libpq", "ICU")
+    )
+
+
+def test_the_debian_package_runs_without_swift(emulated):
+    package = emulated(f"{ROOT}/scripts/package").decode().strip()
+    emulated(f"dpkg-deb --extract {package} root")
+    depends = emulated(f"dpkg-deb --field {package} Depends").decode()
+    assert all(name in depends for name in ("libssl3", "libsqlite3-0", "libtss2-esys", "libtss2-tctildr"))
+    sh = emulated.using(PATH=f"{emulated.folder}/root/usr/bin:/usr/bin:/bin")
+    assert b"swift" not in sh("ldd root/usr/bin/*")
+    assert b"The demo passed" in sh(f"HWKEY=$(command -v hwkey) {ROOT}/scripts/demo")
+    assert sh("hwkey key create k; hwkey age-identity k > id; age -e -i id message | age -d -i id") == sh.read(
+        "message"
+    )
+    status, page, warnings = sh.run("man --warnings -l root/usr/share/man/man1/hwkey.1.gz")
+    assert (status, warnings) == (0, "") and b"vault recovery-code" in page
+    sh(
+        'sed -i "s|/usr/bin|$PWD/root&|" root/usr/lib/systemd/user/*.service; XDG_RUNTIME_DIR=$PWD systemd-analyze --user --man=no verify root/usr/lib/systemd/user/*'
+    )

@@ -1,0 +1,126 @@
+import getpass
+import os
+import signal
+import socket
+import struct
+from pathlib import Path
+
+import pytest
+from support import eventually, free_port
+
+
+@pytest.fixture
+def client(sh):
+    return sh.using(SSH_AUTH_SOCK=str(sh.folder / "agent"))
+
+
+def start_agent(sh, options=""):
+    agent = sh.start(f"exec hwkey ssh-agent --socket agent {options}")
+    assert b"listening" in agent.stderr.readline()
+    return agent
+
+
+@pytest.fixture
+def login(sh):
+    """The command that logs in to a real sshd on loopback."""
+    port = free_port()
+    sh("ssh-keygen -q -t ed25519 -N '' -f host_key; ssh-keygen -q -t ed25519 -N '' -f ca; touch authorized_keys")
+    settings = {
+        "ListenAddress": f"127.0.0.1:{port}",
+        "HostKey": sh.folder / "host_key",
+        "AuthorizedKeysFile": sh.folder / "authorized_keys",
+        "TrustedUserCAKeys": sh.folder / "ca.pub",
+        "StrictModes": "no",
+        "PidFile": "none",
+        "MaxStartups": 50,
+        "PasswordAuthentication": "no",
+        "KbdInteractiveAuthentication": "no",
+    }
+    sh.write("sshd_config", "".join(f"{name} {value}\n" for name, value in settings.items()))
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)
+    sh.start("exec /usr/sbin/sshd -D -f $PWD/sshd_config -E sshd.log")
+    eventually(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+    options = (
+        "-F /dev/null -o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=known -o IdentityFile=none"
+    )
+    return f"ssh {options} -p {port} {getpass.getuser()}@127.0.0.1 echo in"
+
+
+def test_ssh_logs_in_with_new_keys_and_certificates(client, login):
+    agent = start_agent(client)
+    assert (client.folder / "agent").stat().st_mode & 0o777 == 0o600
+    client.says(login, "Permission denied", 255)
+    client(
+        "hwkey key create k; hwkey key create agreer --usage agree; hwkey key public k --format ssh | tee k.pub > authorized_keys"
+    )
+    assert client("ssh-add -L") == client.read("k.pub") and client(login).endswith(b"in\n")
+
+    client(f": > authorized_keys; ssh-keygen -q -s ca -I id -n {getpass.getuser()} k.pub")
+    client.says(login, "Permission denied", 255)
+    client.says("hwkey ssh-certificate agreer k-cert.pub", "not for the key", 2)
+    assert client(f"hwkey ssh-certificate k k-cert.pub; {login}").endswith(b"in\n")
+
+    client.says("hwkey ssh-agent --socket agent", "running agent", 2)
+    client.says("hwkey ssh-agent --socket message", "is a file", 2)
+    agent.kill()
+    agent.wait()
+    agent = start_agent(client)
+    agent.send_signal(signal.SIGTERM)
+    agent.wait()
+    assert not client.exists("agent")
+
+
+def test_ten_parallel_logins_cause_one_prompt(client, login):
+    client("hwkey key create k --pin-file pin; hwkey key public k --format ssh > authorized_keys")
+    start_agent(client.using(SSH_ASKPASS=client.script("ask", 'echo "$1" >> prompts; sleep 1; cat pin')))
+    assert all(output.endswith(b"in\n") for output in client.all([login] * 10))
+    assert client.read("prompts") == b'PIN for "k", to sign for SSH\n'
+
+
+def test_a_wrong_pin_file_costs_the_agent_one_try(client, tpm):
+    client("hwkey key create k --pin-file pin; hwkey key public k --format ssh > k.pub")
+    start_agent(client, "--pin-file wrong")
+    for _ in range(4):
+        client.says("ssh-add -T k.pub", "agent refused", 1)
+    assert tpm.failed_tries() == 1
+
+
+def test_git_signs_and_verifies_a_commit(emulated):
+    git = emulated.using(SSH_AUTH_SOCK=str(emulated.folder / "agent"), GIT_CONFIG_GLOBAL="/dev/null")
+    start_agent(git)
+    git(
+        "hwkey key create k; hwkey key public k --format ssh > k.pub; echo me@example.com $(cat k.pub) > signers; git init -q"
+    )
+    options = "-c user.name=me -c user.email=me@example.com -c gpg.format=ssh -c user.signingKey=k.pub -c gpg.ssh.allowedSignersFile=signers"
+    git.says(
+        f"git {options} commit -q -S --allow-empty -m signed; hwkey sign k message; git {options} verify-commit HEAD",
+        'Good "git" signature',
+    )
+
+
+def test_stalled_and_malformed_clients_disturb_nobody(client):
+    client("hwkey key create k; hwkey key public k --format ssh > k.pub")
+    start_agent(client)
+
+    def connect(data):
+        stream = socket.socket(socket.AF_UNIX)
+        stream.connect(str(client.folder / "agent"))
+        stream.sendall(data)
+        return stream
+
+    stalled = [connect(b"\0\0\0\x10half") for _ in range(600)] + [connect(b"\0\0\0\1\x0b" * 5000)]
+    for body in [b"", b"\x0d", b"\x0d\xff\xff\xff\xff", b"\x11add a key", b"\x1b\0\0\0\1x"]:
+        assert connect(struct.pack(">I", len(body)) + body).recv(99) == b"\0\0\0\1\5"
+    assert connect(b"\xff\xff\xff\xff").recv(99) == b""
+    client("ssh-add -T k.pub; hwkey sign k message")
+    for stream in stalled:
+        stream.close()
+    client("ssh-add -T k.pub")
+
+
+def test_systemd_passes_the_socket(client):
+    client("hwkey key create k; hwkey key public k --format ssh > k.pub")
+    client.start("exec systemd-socket-activate -l $PWD/agent -E HWKEY_HOME -E HWKEY_TPM hwkey ssh-agent")
+    eventually(lambda: client.exists("agent"))
+    eventually(lambda: client.run("ssh-add -T k.pub")[0] == 0)

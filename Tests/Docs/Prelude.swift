@@ -1,0 +1,11 @@
+import FoundationEssentials
+
+// The names that the docs' snippets take for granted.
+let folder = URL(filePath: "state")
+let message = Data()
+
+struct User: Codable {}
+
+func askUser(_ question: String) async -> String? { nil }
+func sendToPhone(_ challenge: Data) async throws -> Data { challenge }
+func sendToAuthority(_ request: Data) async throws -> Data { request }

@@ -1,0 +1,214 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysAge
+import HardwareKeysAttestation
+import HardwareKeysIdentity
+import HardwareKeysPrimitives
+import HardwareKeysSSH
+import HardwareKeysSealedStorage
+import HardwareKeysTPM2
+import HardwareKeysTPM2Wire
+import HardwareKeysTesting
+import Synchronization
+
+extension FuzzTarget {
+    package static let all = [keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text]
+
+    private static let store = SoftwareKeyStore()
+    private static let vault = Result { try wait { try await Vault.create(in: store, storage: .memory) } }
+    private static let publicKey = Result {
+        try TPM2KeyStore().attributes(ofWrappedKey: fixture("home/keys/plain.key")).publicKey
+    }
+    private static let verifier = Result {
+        AttestationVerifier(appID: "example.com", roots: try TrustedRoots(parsing: fixture("authority/root.pem")))
+    }
+    private static let authority = Result {
+        try AttestationAuthority(at: URL(filePath: FileSystem.folder(of: #filePath) + "/../../Fixtures/0.1/authority"))
+    }
+    private static let noKeys = KeyDirectory(at: URL(filePath: "/nonexistent"), store: store)
+
+    private static let keyFile = FuzzTarget(
+        "key-file",
+        seeds: {
+            try ["plain", "with-all", "adopted"].map { try fixture("home/keys/\($0).key") }
+                + PEM.blocks(in: fixture("plain.tss.pem").pastedText).map(\.contents)
+                + [store.wrap(SoftwareKey())]
+        },
+        {
+            try require(
+                try WrappedKey(parsing: WrappedKey(parsing: framed($0)).encoded).publicArea.point != nil,
+                "a key that parses can be stored again")
+        },
+        { _ = try store.attributes(ofWrappedKey: framed($0)) },
+        {
+            try require(
+                try TSS2KeyFile(parsing: TSS2KeyFile(parsing: $0).pem.utf8Data).parent
+                    == TSS2KeyFile(parsing: $0).parent, "TSS2 files round-trip")
+        })
+
+    private static let vaultRecord = FuzzTarget(
+        "vault-record", seeds: { try [fixture("home/vault"), fixture("recovery-code")] },
+        { input in
+            let record = try framed(input)
+            _ = try VaultRecord(parsing: record)
+            let code = try RecoveryCode(parsing: fixture("recovery-code").pastedText)
+            _ = try wait {
+                try await Vault.recover(
+                    with: code, in: store, storage: MemoryVaultStorage(record: record), accessControl: .unrestricted)
+            }
+            try require(try record == fixture("home/vault"), "only the true record recovers")
+        },
+        {
+            try require(
+                try RecoveryCode(parsing: RecoveryCode(parsing: $0.pastedText).text)
+                    == RecoveryCode(parsing: $0.pastedText), "codes round-trip")
+        })
+
+    private static let sealedStream = FuzzTarget(
+        "sealed-stream",
+        seeds: {
+            try wait { [try await vault.get().seal(Data(count: 40)), try await vault.get().seal(Data(count: 66000))] }
+        },
+        { input in
+            let plain = try wait { try await vault.get().unseal(input) }
+            try require([40, 66000].contains(plain.count) && !plain.contains { $0 != 0 }, "only what was sealed opens")
+        },
+        { input in
+            let rest = Mutex(input)
+            try wait {
+                try await vault.get().unseal { buffer in
+                    rest.withLock { rest in
+                        defer { rest = rest.dropFirst(min(buffer.count, 30000)) }
+                        buffer.copyBytes(from: rest.prefix(min(buffer.count, 30000)))
+                        return min(rest.count, buffer.count, 30000)
+                    }
+                } to: {
+                    try require(!$0.contains { $0 != 0 }, "only authentic bytes are written")
+                }
+            }
+        })
+
+    private static let der = FuzzTarget(
+        "der",
+        seeds: {
+            try [
+                publicKey.get().derRepresentation, SoftwareKey().signature(for: Data()).derRepresentation,
+                EnrollmentRequest(parsing: fixture("request.bin")).endorsement.certificate,
+            ]
+        },
+        { try require(try DER(parsing: $0).encoded == $0, "DER has one encoding") },
+        {
+            try require(
+                try P256Signature(derRepresentation: $0).derRepresentation == $0, "a signature has one encoding")
+        },
+        { _ = try P256PublicKey(derRepresentation: $0) },
+        { input in
+            guard let certificate = try Certificate.encodings(in: input).first.flatMap(Certificate.init(der:)) else {
+                throw Failure.malformed("")
+            }
+            _ = (TPMIdentity(in: certificate), try certificate.hasExtendedKeyUsage(TPMIdentity.endorsementKeyPurpose))
+        })
+
+    private static let cbor = FuzzTarget(
+        "cbor",
+        seeds: {
+            try [
+                fixture("attestation.bin"), fixture("assertion.bin"),
+                CBOR(parsing: fixture("attestation.bin")).bytes("authData"),
+            ]
+        },
+        { try require(try CBOR(parsing: CBOR(parsing: $0).encoded) == CBOR(parsing: $0), "CBOR round-trips") },
+        { _ = try AuthenticatorData(parsing: $0, isAttestation: true) },
+        { input in
+            let key = try verifier.get().verify(
+                attestation: input, clientDataHash: fixture("client-data").clientDataHash)
+            try require(
+                try key.publicKey?.x963Representation
+                    == WrappedKey(parsing: fixture("home/keys/sign-only.key")).publicArea.point,
+                "only the true key is attested")
+        },
+        { input in
+            _ = try verifier.get().verify(
+                assertion: input, clientDataHash: Data(count: 32), from: publicKey.get(), previousCounter: 0)
+            try require(false, "no assertion is forged")
+        })
+
+    private static let tpm = FuzzTarget(
+        "tpm-structures",
+        seeds: {
+            let statement = try CBOR(parsing: fixture("attestation.bin"))["attStmt"] ?? 0
+            return try [
+                statement.bytes("certInfo"), statement.bytes("pubArea"), fixture("request.bin"),
+                fixture("response.bin"), PCRSelection.encode([7]),
+            ]
+        },
+        { _ = try CertifyInfo(parsing: $0) },
+        {
+            _ = try Credential(
+                secret: SecretBuffer(Data(count: 32)), forKeyNamed: PublicArea(parsing: $0).name,
+                endorsementKey: PublicArea(parsing: $0))
+        },
+        { _ = try ByteReader.parse($0, PCRSelection.decode) },
+        { _ = try authority.get().issue(framed($0)) },
+        { _ = try EnrollmentResponse(parsing: framed($0)) })
+
+    private static let bech32 = FuzzTarget(
+        "bech32", seeds: { try [publicKey.get().ageRecipient.utf8Data, AgeIdentity.encode(publicKey.get()).utf8Data] },
+        { try require(Bech32.decode(Bech32.encode($0, prefix: "a1b"))?.data == $0, "Bech32 round-trips") },
+        { _ = try AgeIdentity.decode(String(decoding: $0, as: UTF8.self)) },
+        { _ = try AgeIdentity.decode(Bech32.encode($0, prefix: "age-plugin-hwkey-")) })
+
+    private static let ssh = FuzzTarget(
+        "ssh",
+        seeds: {
+            try [
+                Data([11]), [13] + publicKey.get().sshBlob.prefixed(by: UInt32.self) + Data(count: 8),
+                publicKey.get().sshBlob,
+            ]
+        },
+        { _ = try SSHAgent.Request(parsing: $0) },
+        { _ = try P256PublicKey(sshBlob: $0) },
+        { input in
+            try require(
+                [5, 12].contains(try wait { await SSHAgent(keys: noKeys) { _ in }.respond(to: input) }.first),
+                "no key, no signature")
+        })
+
+    private static let age = FuzzTarget(
+        "age",
+        seeds: {
+            let stanza = try fixture("message.age").split(separator: 10)[1...2].map {
+                String(decoding: $0, as: UTF8.self)
+            }.joined(separator: "\n")
+            let commands =
+                "-> add-identity \(AgeIdentity.encode(try publicKey.get()))\n\n-> wrap-file-key\nAAAA\n-> recipient-stanza 0\(stanza.dropFirst(2))\n"
+            return [(commands + "-> done\n\n-> ok\n\n").utf8Data]
+        },
+        { input in try wait { try await plugin(reading: input).wrap() } },
+        { input in try wait { try await plugin(reading: input).unwrap(with: { noKeys }, thenRun: {}) } })
+
+    private static let text = FuzzTarget(
+        "text",
+        seeds: {
+            let key = try publicKey.get()
+            let approval = try BootApproval(
+                of: BootState(registers: [7: Data(count: 32)]), byPrivateKeyPEM: SoftwareKey().pemRepresentation)
+            return try [
+                key.pemRepresentation, key.jwkRepresentation, key.openSSHRepresentation, key.x963Representation.hex,
+                "/CN=a\\/b/O=c", "IP:::1",
+            ].map(\.utf8Data)
+                + [fixture("authority/root.pem"), approval.dataRepresentation]
+        },
+        { _ = try P256PublicKey(parsing: $0) },
+        { _ = try P256Signature(parsing: $0) },
+        { _ = try BootApproval(dataRepresentation: $0) },
+        { _ = try DistinguishedName(parsing: $0.pastedText) },
+        { _ = try AlternativeName($0.pastedText) },
+        { _ = try JSON.isStrictObject($0) },
+        { try require(!$0.pastedText.escaped.utf8.contains { $0 < 0x20 }, "escaped text has no control character") })
+
+    private static func plugin(reading input: Data) -> AgePlugin {
+        let rest = Mutex<Data?>(input)
+        return AgePlugin(channel: AgeChannel(read: { rest.withLock { $0.take() } ?? Data() }, write: { _ in }))
+    }
+}

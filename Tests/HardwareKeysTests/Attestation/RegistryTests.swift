@@ -1,0 +1,140 @@
+import Foundation
+import HardwareKeys
+import HardwareKeysAttestation
+import HardwareKeysPostgres
+import HardwareKeysPrimitives
+import HardwareKeysSQLite
+import Testing
+
+/// One suite, for each database.
+struct RegistryTests {
+    struct Place: Sendable {
+        let kind: String
+        let scratch: Scratch
+
+        func open() async throws -> SQLRegistry {
+            kind == "sqlite"
+                ? try await .sqlite(at: scratch["registry"])
+                : try await .postgres("postgresql:///postgres?user=postgres&host=\(scratch["postgres"].filePath)")
+        }
+
+        func server(_ action: String) async throws {
+            guard kind == "postgres" else { return }
+            try await shell("'\(projectRoot.filePath)/scripts/postgres' \(action) postgres", in: scratch.url)
+        }
+    }
+
+    #if Postgres
+        static let kinds = ["sqlite", "postgres"]
+    #else
+        static let kinds = ["sqlite"]
+    #endif
+
+    let signer: SoftwareKey
+    let key: RegisteredKey
+    let verifier: AttestationVerifier
+
+    init() throws {
+        signer = try SoftwareKey()
+        let app = "it's \"app\"; --\0"
+        key = try RegisteredKey(
+            appID: app, publicKey: signer.publicKey, format: "tpm", registered: Date(timeIntervalSince1970: 1000),
+            counter: 0, isRevoked: false)
+        verifier = AttestationVerifier(appID: app, roots: try TrustedRoots())
+    }
+
+    private func withRegistry(_ kind: String, _ body: (SQLRegistry, Place) async throws -> Void) async throws {
+        let place = Place(kind: kind, scratch: try Scratch())
+        chmod(place.scratch.url.filePath, 0o711)
+        try await place.server("start")
+        await #expect(throws: Never.self) {
+            let registry = try #require(try await concurrently(4) { _ in try await place.open() }.first)
+            try await registry.add(key, using: registry.makeChallenge(), at: Date())
+            try await body(registry, place)
+        }
+        try await place.server("stop")
+    }
+
+    private func check(_ counter: UInt32, _ challenge: String, in registry: SQLRegistry, clientData: Data? = nil)
+        async throws
+    {
+        let (data, clientData) = (
+            try AuthenticatorData.assertion(appID: key.appID, counter: counter), clientData ?? "{\(challenge)}".utf8Data
+        )
+        let signature = try signer.signature(for: Hash.sha256.digest(data + clientData.clientDataHash))
+        let assertion = CBOR.map(["signature": .bytes(signature.derRepresentation), "authenticatorData": .bytes(data)])
+            .encoded
+        try await verifier.check(
+            assertion: assertion, clientData: clientData, challenge: challenge, keyID: key.keyID, in: registry)
+    }
+
+    @Test(arguments: kinds) func eachRejectionHasItsReasonAndChangesNothing(kind: String) async throws {
+        try await withRegistry(kind) { registry, _ in
+            #expect(try await registry.keys() == [key])
+            let (first, second) = (try await registry.makeChallenge(), try await registry.makeChallenge())
+            try await check(5, first, in: registry)
+            await expectError(.usedChallenge) { try await check(6, first, in: registry) }
+            await expectError(.unknownChallenge) { try await check(6, "made up", in: registry) }
+            await expectError(.expiredChallenge) {
+                try await check(6, registry.makeChallenge(lifetime: .seconds(-1)), in: registry)
+            }
+            await expectError(.wrongClientData) { try await check(6, second, in: registry, clientData: message) }
+            await expectError(.replayedAssertion) { try await check(5, second, in: registry) }
+            await expectError(.alreadyExists) { try await registry.add(key, using: second, at: Date()) }
+            try await check(6, second, in: registry)
+            try await check(.max, registry.makeChallenge(), in: registry)
+            #expect(try await registry.key(id: key.keyID, appID: "other") == nil)
+
+            await expectError(.notFound) { try await registry.revoke(keyID: SoftwareKey().publicKey.keyID) }
+            for _ in 0..<2 { try await registry.revoke(keyID: key.keyID) }
+            await expectError(.revokedKey) { try await check(7, registry.makeChallenge(), in: registry) }
+            var elsewhere = key
+            elsewhere.appID = "other"
+            await expectError(.revokedKey) {
+                try await registry.add(elsewhere, using: registry.makeChallenge(), at: Date())
+            }
+            #expect(try await registry.keys().map { [$0.counter == .max, $0.isRevoked] } == [[true, true]])
+        }
+    }
+
+    @Test(arguments: kinds) func ofSixteenRacingVerifiersExactlyOneWins(kind: String) async throws {
+        try await withRegistry(kind) { registry, place in
+            let servers = try await concurrently(16) { _ in try await place.open() }
+            for round in 0..<UInt32(4) {
+                let shared = try await registry.makeChallenge()
+                let oneChallenge = try await concurrently(16) { index in
+                    try await outcome { try await check(round * 100 + UInt32(index) + 1, shared, in: servers[index]) }
+                }
+                #expect(oneChallenge.count { $0 == nil } == 1 && oneChallenge.count { $0 == .usedChallenge } == 15)
+                let own = try await concurrently(16) { _ in try await registry.makeChallenge() }
+                let oneCounter = try await concurrently(16) { index in
+                    try await outcome { try await check(round * 100 + 50, own[index], in: servers[index]) }
+                }
+                #expect(oneCounter.count { $0 == nil } == 1 && oneCounter.count { $0 == .replayedAssertion } == 15)
+            }
+        }
+    }
+
+    @Test(arguments: kinds) func aRestartIsSurvivedAndANewerVersionRefused(kind: String) async throws {
+        try await withRegistry(kind) { registry, place in
+            let challenge = try await registry.makeChallenge()
+            for action in ["stop", "start"] { try await place.server(action) }
+            try await check(1, challenge, in: registry)
+            if kind == "postgres" {
+                try await place.server("stop")
+                await expectError(.storageFailure) { try await registry.keys() }
+                try await place.server("start")
+                #expect(try await registry.keys().first?.counter == 1)
+                try await shell(
+                    "psql -q -h $PWD/postgres -U postgres -c 'UPDATE hwkey_version SET version = 2'",
+                    in: place.scratch.url)
+                #expect(
+                    await expectError(.invalidInput) { try await SQLRegistry.postgres("postgresql://u:hunter2@[x") }?
+                        .message.contains("hunter2") == false)
+            } else {
+                try Database(path: place.scratch["registry"].filePath).execute("PRAGMA user_version = 2")
+            }
+            await expectError(.newerVersion) { try await place.open() }
+        }
+    }
+}
