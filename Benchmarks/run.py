@@ -36,16 +36,22 @@ def seconds(command: str) -> float:
     with open("jwe") as jwe:
         start = time.perf_counter()
         subprocess.run(arguments, stdin=jwe, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-        elapsed = time.perf_counter() - start
-    if arguments[0] == "clevis":
-        shell("tpm2_flushcontext -t")  # It counts on a resource manager.
-    return elapsed
+        return time.perf_counter() - start
+
+
+def tidy() -> None:
+    """systemd-creds and clevis count on a resource manager to flush what they load."""
+    shell("tpm2_flushcontext -t; tpm2_flushcontext -l")
 
 
 def race(rounds: int, *commands: str) -> list[float]:
     """The median time of each command. They take turns, so that noise falls on all alike."""
-    samples = [[seconds(command) for command in commands] for _ in range(rounds + 1)][1:]
-    return [statistics.median(column) for column in zip(*samples, strict=True)]
+    samples: dict[str, list[float]] = {command: [] for command in commands}
+    for command in commands * (rounds + 1):
+        tidy()
+        samples[command].append(seconds(command))
+    tidy()
+    return [statistics.median(column[1:]) for column in samples.values()]
 
 
 def alternate(*measures: Callable[[], dict[str, float]]) -> list[dict[str, float]]:
@@ -92,17 +98,17 @@ def prepare(tcti: str) -> None:
         f"""head -c 32 /dev/urandom > digest; hwkey key create k; hwkey key export k -o k.tss; hwkey key public k -o k.pem
         hwkey secret set token digest; hwkey encrypt k digest -o box
         systemd-creds encrypt --with-key=tpm2 --tpm2-device={tcti} --name=token digest credential
-        clevis encrypt tpm2 {{}} < digest > jwe; tpm2_flushcontext -t"""
+        clevis encrypt tpm2 {{}} < digest > jwe"""
     )
 
 
-def count_commands(tcti: str, commands: dict[str, str]) -> dict[str, int]:
+def count_commands(commands: dict[str, str]) -> dict[str, int]:
     def sent() -> int:
         return Path("tpm/trace.log").read_text().count("SWTPM_IO_Read")
 
     counts = {}
     for name, command in commands.items():
-        seconds(command)
+        tidy()
         before = sent()
         seconds(command)
         counts[name] = sent() - before
@@ -202,7 +208,7 @@ def main() -> None:
             "hwkey decrypt": "hwkey decrypt k box",
             "hwkey secret get": "hwkey secret get token",
         }
-        print("\nTPM commands:", count_commands(tcti, ours | peers(tcti)))
+        print("\nTPM commands:", count_commands(ours | peers(tcti)))
 
 
 if __name__ == "__main__":

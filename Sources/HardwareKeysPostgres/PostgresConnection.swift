@@ -37,7 +37,7 @@
                     names.pointers.map { UnsafePointer($0) }, values.pointers.map { UnsafePointer($0) }, 1)
             }
             guard libpq.status(connection) == CONNECTION_OK else { throw failure() }
-            libpq.setNoticeProcessor(connection, { _, _ in }, nil)
+            _ = libpq.setNoticeProcessor(connection, { _, _ in }, nil)
         }
 
         deinit { libpq.finish(connection) }

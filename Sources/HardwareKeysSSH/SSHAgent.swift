@@ -27,9 +27,12 @@ package struct SSHAgent: Sendable {
     private static let signResponse = Data([14])
 
     private let keys: KeyDirectory
+    private let names: [String]
     let log: @Sendable (String) -> Void
 
-    package init(keys: KeyDirectory, log: @escaping @Sendable (String) -> Void) {
+    /// - Parameter names: The keys to serve; all when empty.
+    package init(keys: KeyDirectory, only names: [String] = [], log: @escaping @Sendable (String) -> Void) {
+        self.names = names
         self.keys = keys
         self.log = log
     }
@@ -46,6 +49,13 @@ package struct SSHAgent: Sendable {
                     try $0 + Self.strings($1.blob, ($1.key.name ?? "").escaped.utf8Data)
                 }
             case .sign(let blob, let message):
+                // Any host that the agent is forwarded to can ask, and a boot approval could never be taken back.
+                guard
+                    ![ApprovalReference.boot, ApprovalReference.use].contains(where: { message.suffix($0.count) == $0 })
+                else {
+                    throw HardwareKeyError(
+                        .usageNotPermitted, "A client asked for an approval to be signed, which the agent never does.")
+                }
                 guard let key = try await identities().first(where: { $0.blob == blob })?.key else {
                     return Self.failure
                 }
@@ -65,7 +75,9 @@ package struct SSHAgent: Sendable {
 
     /// Read for each request, so that new keys and certificates count at once.
     private func identities() async throws -> [(blob: Data, key: HardwareKey)] {
-        let signers = try await keys.allKeys().compactMap { try? $0.key.get() }.filter { $0.usage.contains(.signing) }
+        let signers = try await keys.allKeys().filter { names.isEmpty || names.contains($0.name) }.compactMap {
+            try? $0.key.get()
+        }.filter { $0.usage.contains(.signing) }
         return try await offload {
             signers.flatMap { key in
                 [try? keys.sshCertificate(for: key), key.publicKey.sshBlob].compactMap { $0.map { ($0, key) } }

@@ -2,6 +2,7 @@ public import FoundationEssentials
 import HardwareKeys
 import HardwareKeysPrimitives
 import HardwareKeysTPM2Wire
+import Synchronization
 
 /// Keys in a TPM 2.0.
 ///
@@ -32,6 +33,8 @@ public final class TPM2KeyStore: Sendable {
     let tpm: TPMActor
     private let bootApprovals: BootApprovalDirectory?
     private let approvalGate = Gate()
+    /// Adopted keys whose files denied a PIN that they have, by private area. Each further use would cost a try.
+    private let mislabeledKeys = Mutex<[Data: HardwareKeyError]>([:])
 
     /// Connects to a TPM, or throws an error that says why it cannot be reached.
     ///
@@ -74,7 +77,11 @@ public final class TPM2KeyStore: Sendable {
         return try await authorization.withPIN { pin in
             try await afterPIN()
             let credentials = Credentials(pin: pin, bootApprovals: approvals)
-            guard access.approver != nil else { return try await tpm.run { try operation($0, credentials) } }
+            guard access.approver != nil else {
+                return try await tpm.run { workspace in
+                    try self.unlessMislabeled(key) { try operation(workspace, credentials) }
+                }
+            }
             return try await withApproval(for: key, from: authorization) { workspace, approval in
                 try operation(workspace, Credentials(pin: pin, bootApprovals: approvals, approval: approval))
             }
@@ -89,6 +96,17 @@ public final class TPM2KeyStore: Sendable {
         try await tpm.run { workspace in
             _ = try workspace.load(key)
             try workspace.checkBootState(for: key.accessControl, approvals: approvals)
+        }
+    }
+
+    private func unlessMislabeled<Value>(_ key: WrappedKey, _ operation: () throws -> Value) throws -> Value {
+        guard key.isAdopted, !key.accessControl.requiresPIN else { return try operation() }
+        if let error = mislabeledKeys.withLock({ $0[key.privateArea] }) { throw Refusal(error) }
+        do {
+            return try operation()
+        } catch let refusal as Refusal where refusal.error.code == .wrongPIN {
+            mislabeledKeys.withLock { $0[key.privateArea] = refusal.error }
+            throw refusal
         }
     }
 

@@ -3,11 +3,9 @@ package import HardwareKeysPrimitives
 
 /// The policy that makes a TPM demand all of a key's conditions together (Part 3, section 23).
 ///
-/// Stored keys hold its digest, so the order of the steps and the references below must never change.
+/// Stored keys hold its digest, so the order of the steps must never change.
 package struct KeyPolicy: Sendable {
-    /// Keep a signature made for one purpose from serving another.
-    package static let bootApprovalReference = "hwkey boot approval v1".utf8Data
-    package static let useApprovalReference = "hwkey use approval v1".utf8Data
+
     /// The commands of the ADMIN role, which a policy must name to allow.
     package static let adminCommands = [CommandCode.certify, .objectChangeAuth]
 
@@ -32,10 +30,10 @@ package struct KeyPolicy: Sendable {
             var policy = PolicyDigest()
             // PolicyAuthorize discards what came before it, so it comes first.
             if let bootAuthority {
-                try policy.extend(.policyAuthorize, signer: bootAuthority, Self.bootApprovalReference)
+                try policy.extend(.policyAuthorize, signer: bootAuthority, ApprovalReference.boot)
             }
             if let registers { try policy.extend(registers: registers) }
-            if let approver { try policy.extend(.policySigned, signer: approver, Self.useApprovalReference) }
+            if let approver { try policy.extend(.policySigned, signer: approver, ApprovalReference.use) }
             if requiresPIN { try policy.extend(.policyAuthValue) }
             return try [policy.value]
                 + Self.adminCommands.map { command in
@@ -69,7 +67,7 @@ package struct KeyPolicy: Sendable {
 
     /// What an approver signs for PolicySigned.
     package static func challenge(nonce: Data, seconds: Int32) -> Data {
-        nonce + Data(bigEndian: seconds) + useApprovalReference
+        nonce + Data(bigEndian: seconds) + ApprovalReference.use
     }
 }
 

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import random
@@ -105,9 +106,22 @@ def test_rotation_changes_access_only_when_told(sh):
 
 def test_a_code_that_could_not_be_shown_replaces_nothing(sh):
     sh("hwkey vault create; hwkey vault recovery-code -o code")
+    sh.says("hwkey vault recovery-code -o code", "may hold the present code", 2)
     sh.says("hwkey vault recovery-code > /dev/full", "No new recovery code", 6)
     sh("hwkey vault recover --code-file code; hwkey vault recovery-code")
     sh.says("hwkey vault recover --code-file code", "a newer code replaced it", 4)
+
+
+def test_recovery_believes_only_the_conditions_of_the_record_that_it_opens(sh):
+    sh("hwkey vault create --pin-file pin; hwkey vault recovery-code --pin-file pin -o code; mkfifo late")
+    genuine = sh.read("home/vault")
+    forged = genuine[:25] + b"\0" + genuine[26:-32]
+    sh.write("home/vault", forged + hashlib.sha256(forged).digest())
+    recovery = sh.start("hwkey vault recover --code-file late")
+    with open(sh.folder / "late", "wb") as late:
+        sh.write("home/vault", genuine)
+        late.write(sh.read("code"))
+    assert b"A PIN is needed" in recovery.communicate()[1] and sh.read("home/vault") == genuine
 
 
 def test_a_missing_vault_is_not_an_empty_keychain(sh):

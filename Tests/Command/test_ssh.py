@@ -1,3 +1,4 @@
+import base64
 import getpass
 import os
 import signal
@@ -117,6 +118,24 @@ def test_stalled_and_malformed_clients_disturb_nobody(client):
     for stream in stalled:
         stream.close()
     client("ssh-add -T k.pub")
+
+
+def test_the_agent_serves_only_the_keys_named_and_signs_no_approval(client):
+    client("hwkey key create k; hwkey key create other")
+    start_agent(client, "--key k")
+    (line,) = client("ssh-add -L").splitlines()
+    for message, answer in [
+        (bytes(40), 14),
+        (bytes(32) + b"hwkey boot approval v1", 5),
+        (bytes(36) + b"hwkey use approval v1", 5),
+    ]:
+        body = b"\x0d" + b"".join(
+            struct.pack(">I", len(field)) + field for field in (base64.b64decode(line.split()[1]), message, b"")
+        )
+        with socket.socket(socket.AF_UNIX) as stream:
+            stream.connect(str(client.folder / "agent"))
+            stream.sendall(struct.pack(">I", len(body)) + body)
+            assert stream.recv(999)[4] == answer
 
 
 def test_systemd_passes_the_socket(client):

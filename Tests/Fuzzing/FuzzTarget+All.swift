@@ -128,9 +128,11 @@ extension FuzzTarget {
                 "only the true key is attested")
         },
         { input in
-            _ = try verifier.get().verify(
-                assertion: input, clientDataHash: Data(count: 32), from: publicKey.get(), previousCounter: 0)
-            try require(false, "no assertion is forged")
+            let key = try TPM2KeyStore().attributes(ofWrappedKey: fixture("home/keys/sign-only.key")).publicKey
+            let counter = try verifier.get().verify(
+                assertion: input, clientDataHash: fixture("assertion-data").clientDataHash, from: key,
+                previousCounter: 0)
+            try require(counter == 1, "no counter is forged")
         })
 
     private static let tpm = FuzzTarget(

@@ -13,6 +13,10 @@ public final class AuthenticationContext: Sendable {
 
     private struct State {
         var givenPIN: PIN?
+        /// With a given PIN: the PINs that keys have accepted or were made with, by wrapped key.
+        var knownPINs: [Data: PIN] = [:]
+        /// Once one key has refused the given PIN, it is tried on no further key.
+        var givenPINWasRefused = false
         /// By wrapped key, which differs after a change of PIN.
         var attempts: [Data: PINAttempt] = [:]
     }
@@ -29,7 +33,7 @@ public final class AuthenticationContext: Sendable {
     /// Creates a context.
     ///
     /// - Parameters:
-    ///   - pin: The PIN to present. Once a key has refused it, this context never presents it to that key again.
+    ///   - pin: The PIN to present. Once a key has refused it, it goes only to keys that have accepted it.
     ///   - memory: How long a PIN that `prompt` gave and the key accepted is used without asking again.
     ///   - approvalLifetime: How long an approver has to answer, from one second to one hour.
     ///   - prompt: Asked for new PINs, and for existing ones when there is no `pin`.
@@ -71,10 +75,26 @@ public final class AuthenticationContext: Sendable {
         return try await ask(PINRequest(keyName: name, publicKey: publicKey, reason: "protect it", isNew: true))
     }
 
-    func existingPIN(_ request: PINRequest) async throws -> PIN {
-        if let pin = state.withLock(\.givenPIN) { return pin }
+    func existingPIN(of wrappedKey: Data, _ request: PINRequest) async throws -> PIN {
+        let given = try state.withLock { state -> PIN? in
+            if let known = state.knownPINs[wrappedKey] { return known }
+            guard !state.givenPINWasRefused else {
+                throw HardwareKeyError(
+                    .pinRequired,
+                    "The PIN given was wrong for another key, so it was not tried on this one. Give it anew.")
+            }
+            return state.givenPIN
+        }
+        if let given { return given }
         return try await ask(request)
     }
+
+    /// Keeps a context with a given PIN from presenting it to a key that is known to have another, or to doubt it.
+    package func learn(_ pin: PIN, of wrappedKey: Data) {
+        state.withLock { if $0.givenPIN != nil { $0.knownPINs[wrappedKey] = pin } }
+    }
+
+    func learnOfWrongPIN() { state.withLock { $0.givenPINWasRefused = $0.givenPIN != nil } }
 
     func joinAttempt(on wrappedKey: Data) -> PINAttempt {
         state.withLock { state in

@@ -26,7 +26,19 @@ public struct Authorization: Sendable {
     public func withPIN<Value>(_ body: (PIN?) async throws -> Value) async throws -> Value {
         guard let attempt else { return try await body(nil) }
         let request = PINRequest(keyName: key.name, publicKey: key.publicKey, reason: reason, isNew: false)
-        return try await attempt.present(from: { try await key.authentication.existingPIN(request) }, to: body)
+        let context = key.authentication
+        return try await attempt.present {
+            try await context.existingPIN(of: key.dataRepresentation, request)
+        } to: { pin in
+            do {
+                let value = try await body(pin)
+                context.learn(pin, of: key.dataRepresentation)
+                return value
+            } catch  where error.hardwareKeyCode == .wrongPIN {
+                context.learnOfWrongPIN()
+                throw error
+            }
+        }
     }
 
     /// How long the hardware should accept an answer to a challenge.

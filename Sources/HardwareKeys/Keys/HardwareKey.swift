@@ -1,5 +1,6 @@
 public import FoundationEssentials
 import HardwareKeysPrimitives
+import Synchronization
 
 /// A P-256 key whose private half never leaves its hardware.
 ///
@@ -106,16 +107,20 @@ public struct HardwareKey: Sendable {
         guard let store = store as? any PINChangingKeyStore else {
             throw HardwareKeyError(.unsupported, "This store cannot change PINs. Create a new key.")
         }
+        let chosen = Mutex(newPIN)
         let wrapped = try await authorized(to: "change its PIN") { authorization in
             let source: @Sendable () async throws -> PIN = {
                 if let newPIN { return newPIN }
-                return try await authentication.newPIN(forKeyNamed: name, publicKey: publicKey)
+                let pin = try await authentication.newPIN(forKeyNamed: name, publicKey: publicKey)
+                chosen.withLock { $0 = pin }
+                return pin
             }
             return try await store.changePIN(
                 PINChangeRequest(wrappedKey: dataRepresentation, newPIN: source, authorization: authorization))
         }
         var key = try HardwareKey(dataRepresentation: wrapped, in: store, authentication: authentication)
         key.name = name
+        if let pin = chosen.withLock({ $0 }) { authentication.learn(pin, of: wrapped) }
         return key
     }
 
@@ -141,6 +146,7 @@ public struct HardwareKey: Sendable {
             throw HardwareKeyError(.hardwareFailure, "The store made a key with other options than were asked for.")
         }
         key.name = name
+        if let pin { authentication.learn(pin, of: wrapped) }
         return (key, pin)
     }
 

@@ -82,7 +82,7 @@ package enum FileSystem {
 
     /// Replaces the file only if it still holds `expected`, among writers that all use this function.
     package static func replace(_ path: String, holding expected: Data, with contents: Data) throws -> Bool {
-        try withLockedFolder(folder(of: path)) {
+        try withLockedFolder(folder(of: resolved(path))) {
             guard try self.contents(of: path, limit: .max - 1) == expected else { return false }
             try replace(path, with: contents)
             return true

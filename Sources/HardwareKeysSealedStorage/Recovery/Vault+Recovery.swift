@@ -3,6 +3,8 @@ public import HardwareKeys
 import HardwareKeysPrimitives
 
 extension Vault {
+    /// Chooses the new conditions, given the old ones from a record that has been authenticated.
+    package typealias AccessChoice = (_ old: AccessControl) async throws -> AccessControl
     /// Makes the vault's recovery code, replacing any earlier one. Nothing can show it again.
     ///
     /// Back up the record afterwards. An older copy of the record still opens with the older code, so if that code
@@ -12,6 +14,7 @@ extension Vault {
     /// - Parameter deliver: Runs before the old code is replaced, so that failing to show the new one loses nothing.
     @discardableResult
     package func makeRecoveryCode(deliver: (RecoveryCode) throws -> Void) async throws -> RecoveryCode {
+        let epoch = session.epoch
         try await unlock()
         let code = try RecoveryCode()
         try deliver(code)
@@ -19,7 +22,7 @@ extension Vault {
             let old = try await current()
             var record = old.record
             try record.setRecovery(try RecoverySlot(old.keyring, code: code), keyring: old.keyring)
-            if try await commit(record, old.keyring, replacing: old.data) { return code }
+            if try await commit(record, old.keyring, replacing: old.data, since: epoch) { return code }
         }
     }
 
@@ -31,15 +34,20 @@ extension Vault {
     ///   - accessControl: The new conditions; nil keeps the present ones.
     ///   - newPIN: The new key's PIN, if it needs one. When nil, the authentication context is asked.
     public func rotate(accessControl: AccessControl? = nil, newPIN: PIN? = nil) async throws {
+        try await rotate(newPIN: newPIN) { accessControl ?? $0 }
+    }
+
+    package func rotate(newPIN: PIN? = nil, choosing choose: AccessChoice) async throws {
+        let epoch = session.epoch
         while true {
             let old = try await current()
             let binding = try await HardwareBinding.create(
-                in: store, accessControl: accessControl ?? old.record.accessControl, authentication: authentication,
+                in: store, accessControl: try await choose(old.record.accessControl), authentication: authentication,
                 pin: newPIN)
             let keyring = try old.keyring.addingGeneration()
             let record = try VaultRecord(
                 keyring, binding: binding, recovery: try old.record.recovery?.renewed(for: keyring))
-            if try await commit(record, keyring, replacing: old.data) { return }
+            if try await commit(record, keyring, replacing: old.data, since: epoch) { return }
         }
     }
 
@@ -59,8 +67,14 @@ extension Vault {
         authentication: AuthenticationContext = .nonInteractive, lockingAfter idleTime: Duration? = nil
     ) async throws -> Vault {
         let vault = Vault(store, storage, authentication, idleTime)
-        while try await !vault.rebind(with: code, accessControl) {}
+        try await vault.recover(with: code) { old in
+            if let accessControl { accessControl } else { try await rebased(old, on: store) }
+        }
         return vault
+    }
+
+    package func recover(with code: RecoveryCode, choosing choose: AccessChoice) async throws {
+        while try await !rebind(with: code, choose) {}
     }
 
     /// The same conditions, with the boot state as it is now.
@@ -72,7 +86,7 @@ extension Vault {
         return access
     }
 
-    private func rebind(with code: RecoveryCode, _ accessControl: AccessControl?) async throws -> Bool {
+    private func rebind(with code: RecoveryCode, _ choose: AccessChoice) async throws -> Bool {
         let data = try await loadRecord()
         let old = try VaultRecord(parsing: data)
         guard let slot = old.recovery else {
@@ -83,8 +97,7 @@ extension Vault {
         guard let keyring = try slot.open(with: code, vaultID: old.vaultID), try old.isAuthentic(keyring) else {
             throw VaultRecord.damaged("it was changed")
         }
-        let access =
-            if let accessControl { accessControl } else { try await Self.rebased(old.accessControl, on: store) }
+        let access = try await choose(old.accessControl)
         let binding = try await HardwareBinding.create(in: store, accessControl: access, authentication: authentication)
         return try await commit(try VaultRecord(keyring, binding: binding, recovery: slot), keyring, replacing: data)
     }

@@ -65,15 +65,17 @@ final class ChunkPipeline: Sendable {
         for batch in stride(from: UInt64(worker), to: .max, by: 2) {
             readTurns[worker].wait()
             guard !hasFailed, !hasInputEnded.load(ordering: .acquiring) else { return }
-            let count = try Vault.fill(input, from: read)
+            let count = try Vault.fill(input) { hasFailed ? 0 : try read($0) }
             touched = max(touched, count)
             let isLast = count < input.count
             hasInputEnded.store(isLast, ordering: .releasing)
-            readTurns[1 - worker].signal()
+            // A wrong key shows in the first batch. Its error should not wait for a read from a stalled pipe.
+            if batch > 0 { readTurns[1 - worker].signal() }
 
             let written = try cipher.transform(
                 .init(rebasing: input[..<count]), into: output, firstChunk: batch * UInt64(Self.chunksPerBatch),
                 endsStream: isLast)
+            if batch == 0 { readTurns[1 - worker].signal() }
             writeTurns[worker].wait()
             guard !hasFailed else { return }
             try write(.init(rebasing: output[..<written]))

@@ -4,18 +4,24 @@ import HardwareKeys
 /// `Data` is stored as it is and `String` as UTF-8, so that `hwkey` reads them. Everything else is JSON.
 enum ValueCoding {
     static func encode(_ value: some Encodable) throws -> Data {
-        if type(of: value as Any) == Data.self, let data = value as? Data { return data }
-        if type(of: value as Any) == String.self, let text = value as? String { return Data(text.utf8) }
+        // These casts also see through an optional, such as what `String.data(using:)` returns.
+        if let data = value as? Data { return data }
+        if let text = value as? String { return Data(text.utf8) }
         let encoder = JSONEncoder()
         encoder.nonConformingFloatEncodingStrategy = .convertToString(
             positiveInfinity: "inf", negativeInfinity: "-inf", nan: "nan")
-        return try encoder.encode(value)
+        let json = try encoder.encode(value)
+        guard !json.elementsEqual("null".utf8) else {
+            throw HardwareKeyError(
+                .invalidInput, "The value is nil, so nothing was stored. To delete an item, remove it.")
+        }
+        return json
     }
 
     static func decode<Value: Decodable>(_ type: Value.Type, from data: Data) throws -> Value {
-        if type == Data.self, let value = data as? Value { return value }
-        if type == String.self {
-            guard let value = String(validating: data, as: UTF8.self) as? Value else {
+        if type == Data.self || type == Data?.self, let value = data as? Value { return value }
+        if type == String.self || type == String?.self {
+            guard let text = String(validating: data, as: UTF8.self), let value = text as? Value else {
                 throw HardwareKeyError(.invalidInput, "The stored value is not UTF-8 text. Read it as Data.")
             }
             return value

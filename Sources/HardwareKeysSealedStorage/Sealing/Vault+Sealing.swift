@@ -3,7 +3,9 @@ import HardwareKeys
 import HardwareKeysPrimitives
 
 extension Vault {
-    /// Puts the next bytes of a stream into the buffer and returns their number, or 0 at the end. It may block.
+    /// Puts the next bytes of a stream into the buffer and returns their number, or 0 at the end.
+    ///
+    /// It may block. An error or a cancellation takes effect once it has returned.
     public typealias Reader = @Sendable (UnsafeMutableRawBufferPointer) throws -> Int
     /// Takes the next bytes of a stream. It may block.
     public typealias Writer = @Sendable (UnsafeRawBufferPointer) throws -> Void

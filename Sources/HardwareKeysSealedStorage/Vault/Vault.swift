@@ -122,8 +122,12 @@ public final class Vault: Sendable {
     }
 
     /// Stores a record. False when another process changed the vault first.
-    func commit(_ record: VaultRecord, _ keyring: Keyring, replacing old: Data?) async throws -> Bool {
-        let (data, epoch) = (try record.encoded(), session.epoch)
+    ///
+    /// - Parameter epoch: From when the operation began, so that a `lock()` since then still holds afterwards.
+    func commit(_ record: VaultRecord, _ keyring: Keyring, replacing old: Data?, since epoch: Int = 0) async throws
+        -> Bool
+    {
+        let data = try record.encoded()
         guard try await storage.store(data, replacing: old) else { return false }
         session.remember(UnlockedVault(data: data, record: record, keyring: keyring), since: epoch)
         return true
@@ -140,6 +144,10 @@ public final class Vault: Sendable {
 
     private func hardwareKey(of record: VaultRecord) throws -> HardwareKey {
         var key = try HardwareKey(dataRepresentation: record.wrappedKey, in: store)
+        // Whoever made the record could authenticate any label. Only the key's own conditions are enforced.
+        guard key.accessControl == record.accessControl else {
+            throw VaultRecord.damaged("its conditions are not those of its key")
+        }
         key.name = HardwareBinding.keyName
         return key.authenticated(by: authentication, reason: "unlock the vault")
     }

@@ -82,6 +82,6 @@ public struct BootApproval: Hashable, Sendable {
     }
 
     package static func message(for state: BootState) throws -> Data {
-        try KeyPolicy.approvedPolicy(registers: state.registers) + KeyPolicy.bootApprovalReference
+        try KeyPolicy.approvedPolicy(registers: state.registers) + ApprovalReference.boot
     }
 }

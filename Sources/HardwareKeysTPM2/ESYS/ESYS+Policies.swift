@@ -37,7 +37,7 @@ extension ESYS {
             try finish(
                 Esys_PolicyAuthorize(
                     context, session, Self.none, Self.none, Self.none, try arena.sized(policy),
-                    try arena.sized(KeyPolicy.bootApprovalReference), try arena.sized(authorityName),
+                    try arena.sized(ApprovalReference.boot), try arena.sized(authorityName),
                     try arena.unmarshalled(ticket, by: Tss2_MU_TPMT_TK_VERIFIED_Unmarshal)))
         }
     }
@@ -48,7 +48,7 @@ extension ESYS {
                 Esys_PolicySigned(
                     context, key, session, Self.none, Self.none, Self.none, try arena.sized(try nonce(of: session)),
                     arena.zeroed(),
-                    try arena.sized(KeyPolicy.useApprovalReference), seconds, try arena.signature(signature), nil, nil))
+                    try arena.sized(ApprovalReference.use), seconds, try arena.signature(signature), nil, nil))
         }
     }
 

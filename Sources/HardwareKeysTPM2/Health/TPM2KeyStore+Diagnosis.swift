@@ -37,8 +37,7 @@ extension Workspace {
         let banks = try bus.pcrBanks().filter { !$0.value.isEmpty }.keys.sorted()
         let lockout = try Lockout(reading: bus)
         let standardHandle = try standardParentHandle()
-        let rootKey = try esys.object(at: TPMHandle.storageRootKey)
-        if let rootKey { try release(rootKey) }
+        let rootKey = try persistentParent(at: TPMHandle.storageRootKey) { _ in true }
 
         var diagnosis = TPM2Diagnosis(
             manufacturer: manufacturer, model: model, firmwareVersion: firmware.joined(separator: "."),
@@ -48,7 +47,9 @@ extension Workspace {
             forgivenessSeconds: lockout.forgivenessSeconds, lockoutRecoverySeconds: lockout.recoverySeconds,
             hasLockoutPassword: lockout.hasLockoutPassword, hasOwnerPassword: lockout.hasOwnerPassword,
             hasEndorsementPassword: lockout.hasEndorsementPassword,
-            storageRootKey: rootKey.map { $0.isStandardParent ? "standard" : $0.isFitParent ? "other" : "unfit" }
+            storageRootKey: rootKey.map {
+                standardHandle == TPMHandle.storageRootKey ? "standard" : $0.isFitParent ? "other" : "unfit"
+            }
                 ?? "none",
             standardParentHandle: standardHandle,
             endorsementCertificates: try certifiedEndorsementProfiles().map(\.kind.rawValue))

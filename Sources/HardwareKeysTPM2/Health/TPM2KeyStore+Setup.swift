@@ -11,58 +11,70 @@ extension TPM2KeyStore {
         public let isNew: Bool
     }
 
-    /// Stores the standard parent key in the TPM, which makes keys faster to load and independent of the owner password.
+    /// Stores the standard parent key in the TPM, so that keys load faster and do not depend on the owner password.
     ///
     /// It never evicts anything: when 0x81000001 holds another key, it takes a free handle from 0x81000100 up.
     ///
-    /// - Parameter ownerPassword: Called only if the TPM has an owner password and there is something to do.
+    /// - Parameter ownerPassword: Called only if the TPM has an owner password. Return nil if you do not have it.
     @discardableResult
     public func setUp(ownerPassword: () async throws -> PIN? = { nil }) async throws -> Setup {
-        let (existing, needsPassword) = try await tpm.run {
-            (try $0.standardParentHandle(), try Lockout(reading: $0.bus).hasOwnerPassword)
-        }
-        if let existing { return Setup(handle: existing, isNew: false) }
+        let needsPassword = try await tpm.run { try Lockout(reading: $0.bus).hasOwnerPassword }
         let password = needsPassword ? try await ownerPassword() : nil
-        guard password != nil || !needsPassword else {
-            throw HardwareKeyError(.ownerPasswordRequired, "The TPM has an owner password, and setting up needs it.")
+        if needsPassword, password == nil {
+            guard let handle = try await tpm.run({ try $0.standardParentHandle() }) else {
+                throw HardwareKeyError(
+                    .ownerPasswordRequired,
+                    "The TPM has an owner password, and setting up needs it (--owner-password-file).")
+            }
+            return Setup(handle: handle, isNew: false)
         }
         try Limit.check(password?.bytes.count ?? 0, atMost: 64, "The owner password")
-        return Setup(handle: try await tpm.run { try $0.persistStandardParent(password?.bytes.buffer) }, isNew: true)
+        return try await tpm.run { try $0.persistStandardParent(password?.bytes.buffer) }
     }
 }
 
 extension Workspace {
+    /// Behind an owner password the key cannot be derived to compare, so one that looks like it is taken for it.
     func standardParentHandle() throws -> UInt32? {
-        try dropParent()
-        return try persistentParent(where: \.isStandardParent).map { try esys.tpmHandle(of: $0.handle) }
+        do {
+            return try parent(meantBy: TPMHandle.owner).flatMap { try persistentHandle(ofKeyNamed: $0) }
+        } catch let refusal as Refusal where refusal.error.code == .ownerPasswordRequired {
+            return nil
+        }
     }
 
-    fileprivate func persistStandardParent(_ password: SecretBuffer?) throws -> UInt32 {
-        // Another process, or our own try whose answer was lost, may have done it.
-        if let existing = try standardParentHandle() { return existing }
-        let taken = try bus.handles(from: TPMHandle.storageKeys.lowerBound)
+    private func persistentHandle(ofKeyNamed key: ParentReference) throws -> UInt32? {
+        try freeSlot()
+        return try persistentParent { $0.name == key.name }.map { try esys.tpmHandle(of: $0.handle) }
+    }
+
+    fileprivate func persistStandardParent(_ password: SecretBuffer?) throws -> TPM2KeyStore.Setup {
         let full = Refusal(
             .hardwareFailure, "The TPM has no room for a persistent key. Remove one that you no longer need.")
-        guard
-            let handle = ([TPMHandle.storageRootKey] + (0x8100_0100...0x8100_01ff)).first(where: { !taken.contains($0) }
-            )
-        else { throw full }
-
         let session = try anySession()
         try prove(session)
         try dropParent()
+        try freeSlot()
         do {
-            try esys.withAuth(password, for: ESYS.ownerHierarchy) {
-                try withTemporary {
-                    try esys.createPrimary(.standardParent, in: ESYS.ownerHierarchy, session: session.handle).handle
-                } _: {
-                    try esys.persist($0, at: handle, session: session.handle)
+            return try esys.withAuth(password, for: ESYS.ownerHierarchy) {
+                let key = try esys.createPrimary(.standardParent, in: ESYS.ownerHierarchy, session: session.handle)
+                return try cleaningUp(with: { try release(key) }) {
+                    if let existing = try persistentHandle(ofKeyNamed: try reference(to: key)) {
+                        return .init(handle: existing, isNew: false)
+                    }
+                    let taken = try bus.handles(from: TPMHandle.storageKeys.lowerBound)
+                    guard
+                        let handle = ([TPMHandle.storageRootKey] + (0x8100_0100...0x8100_01ff)).first(where: {
+                            !taken.contains($0)
+                        })
+                    else { throw full }
+                    try esys.persist(key.handle, at: handle, session: session.handle)
+                    return .init(handle: handle, isNew: true)
                 }
             }
         } catch let status as ResponseCode where status.matches(ResponseCode.badAuth, ResponseCode.nvSpace) {
             guard status.matches(ResponseCode.badAuth) else { throw full }
             throw Refusal(.ownerPasswordRequired, "The TPM refused the owner password. Nothing was changed.", status)
         }
-        return handle
     }
 }

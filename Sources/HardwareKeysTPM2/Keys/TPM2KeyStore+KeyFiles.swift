@@ -25,11 +25,8 @@ extension TPM2KeyStore {
         }
         let parent = try await tpm.run { workspace in
             _ = try workspace.load(wrapped)
-            // Behind an owner password, readers cannot derive the standard parent.
-            guard wrapped.parent.handle == TPMHandle.owner, try Lockout(reading: workspace.bus).hasOwnerPassword else {
-                return wrapped.parent.handle
-            }
-            return try workspace.standardParentHandle() ?? TPMHandle.owner
+            // Where the parent is now: behind an owner password, readers could not derive it.
+            return try workspace.reference(to: try workspace.selectParent(wrapped.parent)).handle
         }
         return try TSS2KeyFile(
             parent: parent, publicArea: try wrapped.publicArea.encoded, privateArea: wrapped.privateArea,

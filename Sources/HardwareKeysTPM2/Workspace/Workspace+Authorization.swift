@@ -51,6 +51,7 @@ extension Workspace {
         if isGuarded { try prove(session) }
         for _ in 1...Self.policyRounds {
             do {
+                _ = try load(key)  // Marks it as used last, so that `prepare`'s key is the one to give up its slot.
                 try satisfy(policy, of: key, in: session.handle, credentials, admin: admin)
                 return try run(session)
             } catch let status as ResponseCode where status.matches(ResponseCode.pcrChanged) {

@@ -12,10 +12,12 @@ extension Workspace {
         if let parent, parent.name == reference.name { return parent }
         let handle = reference.handle == TPMHandle.owner ? TPMHandle.storageRootKey : reference.handle
         if let found = try findParent(tryingFirst: handle, where: { $0.name == reference.name }) { return found }
+        let caveat = try Lockout(reading: bus).hasOwnerPassword && persistentParent(where: \.looksStandard) != nil
         throw Refusal(
             .foreignKey,
             "The key was made by another TPM, or by this one before it was cleared. Only the TPM that made it can use it."
-        )
+                + (caveat
+                    ? " If it worked here until an owner password was set, run `hwkey setup` with that password." : ""))
     }
 
     /// The parent for new keys: the one at 0x81000001 if it is fit, else the standard one.
@@ -44,8 +46,8 @@ extension Workspace {
     func parent(meantBy handle: UInt32) throws -> ParentReference? {
         let found =
             handle == TPMHandle.owner
-            ? try findParent(tryingFirst: TPMHandle.storageRootKey, where: \.isStandardParent)
-            : try keepAsParent(try esys.object(at: handle), if: { $0.publicArea != nil })
+            ? try findParent(tryingFirst: nil, where: \.looksStandard)
+            : try persistentParent(at: handle) { $0.publicArea != nil }
         return found.map { ParentReference(handle: handle, name: $0.name) }
     }
 
@@ -62,22 +64,29 @@ extension Workspace {
     func persistentParent(where isWanted: (ESYS.Object) -> Bool) throws -> ESYS.Object? {
         for handle in try bus.handles(from: TPMHandle.storageKeys.lowerBound)
         where TPMHandle.storageKeys.contains(handle) {
-            if let found = try keepAsParent(try esys.object(at: handle), if: isWanted) { return found }
+            if let found = try persistentParent(at: handle, where: isWanted) { return found }
         }
         return nil
     }
 
-    private func findParent(tryingFirst handle: UInt32, where isWanted: (ESYS.Object) -> Bool) throws -> ESYS.Object? {
+    func persistentParent(at handle: UInt32, where isWanted: (ESYS.Object) -> Bool) throws -> ESYS.Object? {
+        // First, because ESYS would hand out the old parent's object again, and closing one would close both.
         try dropParent()
-        if let found = try keepAsParent(try esys.object(at: handle), if: isWanted) { return found }
+        return try keepAsParent(try esys.object(at: handle), if: isWanted)
+    }
+
+    private func findParent(tryingFirst handle: UInt32?, where isWanted: (ESYS.Object) -> Bool) throws -> ESYS.Object? {
+        if let handle, let found = try persistentParent(at: handle, where: isWanted) { return found }
+        try dropParent()
         do {
             return try keepAsParent(try esys.createPrimary(.standardParent, in: ESYS.ownerHierarchy), if: isWanted)
         } catch let status as ResponseCode where status.matches(ResponseCode.badAuth) {
-            guard let standard = try persistentParent(where: \.isStandardParent) else {
+            if let found = try persistentParent(where: { $0.looksStandard && isWanted($0) }) { return found }
+            guard try persistentParent(where: \.looksStandard) != nil else {
                 throw Refusal(
                     .ownerPasswordRequired, "The TPM has an owner password. \(Self.ownerPasswordRemedy)", status)
             }
-            return isWanted(standard) ? standard : nil
+            return nil
         }
     }
 
@@ -87,20 +96,19 @@ extension Workspace {
             try release(object)
             return nil
         }
-        try dropParent()
         parent = object
         return object
     }
 
-    private func reference(to object: ESYS.Object) throws -> ParentReference {
+    func reference(to object: ESYS.Object) throws -> ParentReference {
         ParentReference(
-            handle: object.isStandardParent ? TPMHandle.owner : try esys.tpmHandle(of: object.handle), name: object.name
-        )
+            handle: object.isPersistent ? try esys.tpmHandle(of: object.handle) : TPMHandle.owner, name: object.name)
     }
 }
 
 extension ESYS.Object {
-    var isStandardParent: Bool { publicArea?.matches(template: .standardParent) ?? false }
+    /// Another `unique` field in the template gives another key that looks the same. Only its name tells them apart.
+    var looksStandard: Bool { publicArea?.matches(template: .standardParent) ?? false }
 
     /// Without noDA, lockout would block the keys under it, and a password on it would cost tries.
     var isFitParent: Bool { publicArea?.attributes.isSuperset(of: PublicArea.standardParent.attributes) ?? false }

@@ -15,6 +15,8 @@ extension Option {
     fileprivate static let days = Option("days", "COUNT", help: "How long the certificate lasts; 365 by default.")
     fileprivate static let socket = Option(
         "socket", "PATH", help: "Where to listen. Not needed when systemd passes the socket.")
+    fileprivate static let servedKey = Option(
+        "key", "NAME", help: "Serve only this key; all signing keys by default.", repeatable: true)
     fileprivate static let rememberPIN = Option(
         "remember-pin", "SECONDS", help: "How long a PIN is used without asking again; 60 by default.")
 }
@@ -51,7 +53,8 @@ extension Command {
         Command(
             "ssh-agent", "Serve the signing keys to ssh and git.",
             details: "It stays in the foreground, and asks for PINs through SSH_ASKPASS.",
-            options: [.socket, .rememberPIN], example: "hwkey ssh-agent --socket \"$XDG_RUNTIME_DIR/hwkey/agent\"",
+            options: [.socket, .servedKey, .rememberPIN],
+            example: "hwkey ssh-agent --socket \"$XDG_RUNTIME_DIR/hwkey/agent\"",
             run: serveSSH),
         Command(
             "ssh-certificate NAME [FILE]", "Install a key's SSH certificate, which the agent then offers.",
@@ -95,7 +98,9 @@ extension Invocation {
 
 private func serveSSH(_ call: Invocation) async throws {
     let memory = Duration.seconds(try call.number(.rememberPIN, in: 0...31_536_000) ?? 60)
-    let agent = SSHAgent(keys: call.home.keys(try call.authentication(remembering: memory))) {
+    let agent = SSHAgent(
+        keys: call.home.keys(try call.authentication(remembering: memory)), only: call.values(of: .servedKey)
+    ) {
         Console.say("hwkey: \($0)")
     }
     var files = rlimit()

@@ -106,9 +106,8 @@ private func doctor(_ call: Invocation) async throws {
 private func setUp(_ call: Invocation) async throws {
     let setup = try await call.store.setUp {
         if let path = call[.ownerPasswordFile] { return try PIN(reading: try call.input(path)) }
-        let unavailable = HardwareKeyError(
-            .ownerPasswordRequired, "The TPM has an owner password. Give --owner-password-file FILE.")
-        return try await Console.askSecret("The TPM's owner password", unavailable: unavailable).map(PIN.init(bytes:))
+        let unavailable = HardwareKeyError(.ownerPasswordRequired, "There is no way to ask.")
+        return try? await Console.askSecret("The TPM's owner password", unavailable: unavailable).map(PIN.init(bytes:))
     }
     let place =
         setup.handle.hexLiteral

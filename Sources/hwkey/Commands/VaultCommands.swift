@@ -1,4 +1,5 @@
 import FoundationEssentials
+import Glibc
 import HardwareKeys
 import HardwareKeysPrimitives
 import HardwareKeysSealedStorage
@@ -29,6 +30,11 @@ extension Command {
             options: [.output],
             example: "hwkey vault recovery-code"
         ) { call in
+            // The new code is written before it is in force, and the file may hold the only copy of the old one.
+            if let path = call[.output], FileSystem.mode(of: path).map({ $0 & S_IFMT == S_IFREG }) == true {
+                throw HardwareKeyError(
+                    .alreadyExists, "\(path.quoted) exists, and may hold the present code. Name a new file.")
+            }
             let output = try call.output(.secret)
             do {
                 try await call.vault().makeRecoveryCode { try output.finish(line: try $0.text) }
@@ -106,7 +112,7 @@ private func showVault(_ call: Invocation) async throws {
 }
 
 private func recoverVault(_ call: Invocation) async throws {
-    let old = try await call.vault().status().accessControl
+    let vault = try await call.vault()
     let missing = HardwareKeyError.usage("No recovery code was given. Give --code-file FILE.")
     let typed =
         call.has(.codeFile)
@@ -114,25 +120,28 @@ private func recoverVault(_ call: Invocation) async throws {
         : try await Console.askSecret("Recovery code", unavailable: missing)?.exposed
     guard let typed else { throw missing }
     let code = try RecoveryCode(parsing: typed.pastedText)
-    let access = try await call.accessControl {
-        let rebased = try await Vault.rebased(old, on: call.store)
-        _ = rebased.bootState?.warningOfWeakRegisters()
-        return rebased
+    var (before, after) = (AccessControl(), AccessControl())
+    try await vault.recover(with: code) { old in
+        before = old
+        after = try await call.accessControl {
+            let rebased = try await Vault.rebased(old, on: call.store)
+            _ = rebased.bootState?.warningOfWeakRegisters()
+            return rebased
+        }
+        return after
     }
-    _ = try await Vault.recover(
-        with: code, in: call.store, storage: .file(call.vaultFile), accessControl: access,
-        authentication: try call.authentication())
-    announce("Recovered the vault; its recovery code stays the same.", from: old, to: access)
+    announce("Recovered the vault; its recovery code stays the same.", from: before, to: after)
 }
 
 private func rotateVault(_ call: Invocation) async throws {
     let vault = try await call.vault()
-    // The record's word on its conditions counts only once it has been authenticated.
-    try await vault.unlock()
-    let old = try await vault.status().accessControl
-    let (access, keychain) = (try await call.accessControl { old }, try await call.keychain(of: vault))
-    try await vault.rotate(accessControl: access)
-    announce("Rotated the vault. Back up its record again.", from: old, to: access)
+    let keychain = try await call.keychain(of: vault)
+    var (before, after) = (AccessControl(), AccessControl())
+    try await vault.rotate { old in
+        (before, after) = (old, try await call.accessControl { old })
+        return after
+    }
+    announce("Rotated the vault. Back up its record again.", from: before, to: after)
     let progress = Progress("Re-encrypting")
     defer { progress.clear() }
     do {

@@ -67,6 +67,25 @@ struct PINTests {
         }
     }
 
+    @Test func aGivenPINIsNotTriedOnKeyAfterKey() async throws {
+        try await TestTPM.with { tpm in
+            let context = try AuthenticationContext.pin("mine")
+            let mine = try await HardwareKey(in: tpm.store, .pin, context)
+            try await mine.changingPIN(to: PIN("changed")).exercise()
+            for expected in [.wrongPIN, .pinRequired, .pinRequired] as [HardwareKeyError.Code] {
+                await expectError(expected) {
+                    try await HardwareKey(in: tpm.store, .pin, .pin("other")).authenticated(by: context).exercise()
+                }
+            }
+            try await mine.exercise()
+
+            let guarded = try await tpm.store.exportKeyFile(for: mine).utf8Data
+            let mislabeled = try await tpm.store.adoptKey(from: guarded, requiresPIN: false).key
+            _ = try await concurrently(4) { _ in await expectError(.wrongPIN) { try await mislabeled.exercise() } }
+            #expect(try tpm.failedTries == 2)
+        }
+    }
+
     @Test func aPINIsRememberedUntilItExpiresOrIsInvalidated() async throws {
         let (prompter, made) = (Prompter("1"), try await HardwareKey(in: SoftwareKeyStore(), .pin, .pin("1")))
         let context = prompter.context(remembering: .seconds(3600))

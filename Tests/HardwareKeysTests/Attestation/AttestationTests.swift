@@ -153,6 +153,24 @@ struct AttestationTests {
         }
     }
 
+    @Test func anUnrelatedRegisterMayChangeMidAttestation() async throws {
+        try await TestTPM.with { tpm in
+            let signer = try SoftwareKey()
+            let fleet = try await Fleet(tpm, authentication: .approving(as: signer))
+            try await fleet.enroll()
+            let keyID = try await fleet.host.generateKey(
+                accessControl: tpm.access([.bootState, .approver], signer: signer))
+            tpm.tap.reset { _, name in
+                if name == "Certify", tpm.tap.commands.count(where: { $0 == name }) == 1 { try tpm.extend(10) }
+                return nil
+            }
+            _ = try await fleet.verifier().verify(
+                attestation: fleet.host.attestKey(keyID, appID: "app", clientDataHash: fleet.hash),
+                clientDataHash: fleet.hash)
+            #expect(tpm.tap.commands.contains("PolicyRestart"))
+        }
+    }
+
     @Test func forgedEnrollmentsFail() async throws {
         try await TestTPM.with(certificates: true) { genuine in
             try await TestTPM.with { impostor in

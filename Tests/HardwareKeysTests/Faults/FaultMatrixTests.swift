@@ -120,7 +120,8 @@ struct FaultMatrixTests {
         default:
             return {
                 let secret = try await key.sharedSecret(with: signer.publicKey).buffer
-                return { #expect(try secret == signer.sharedSecret(with: key.publicKey)) }
+                let expected = try signer.sharedSecret(with: key.publicKey)
+                return { #expect(secret == expected) }
             }
         }
     }

@@ -75,8 +75,10 @@ struct SurvivalTests {
         let key = try await HardwareKey(in: store, .pin, .pin("1"))
         for _ in 0..<10 {
             _ = try await key.signature(for: message)
-            let emulator = try await shell("pgrep -P \(getpid()) -f 'dir=\(scratch.url.filePath),'", in: scratch.url)
-                .pastedText
+            let emulator = try await shell(
+                "pgrep -P \(getpid()) -f '^swtpm .*dir=\(scratch.url.filePath),'", in: scratch.url
+            )
+            .pastedText
             kill(try #require(Int32(emulator)), SIGKILL)
             // A PIN that may have been presented is never presented again unasked.
             #expect([nil, .hardwareUnavailable].contains(try await outcome { try await key.signature(for: message) }))
@@ -136,7 +138,7 @@ struct SurvivalTests {
         try await offload {
             var generator = SeededGenerator()
             for seed in try target.seeds() {
-                #expect(try target.run(seed))
+                #expect(try target.run(seed), "\(name) refuses its own seed")
                 for _ in 0..<(isLongRun ? 5000 : 150) {
                     var input = seed
                     for _ in 0..<Int.random(in: 1...3, using: &generator) {

@@ -21,6 +21,8 @@ struct VaultTests {
         #expect(try await vault.unseal(vault.seal("text")) == "text".utf8Data)
         #expect(try await vault.unseal(Data.self, from: vault.seal(message)) == message)
         #expect(try await vault.unseal(String?.self, from: vault.seal("text" as String?)) == "text")
+        #expect(try await vault.unseal(vault.seal(message as Data?)) == message)
+        await expectError(.invalidInput, saying: "nil") { try await vault.seal(String?.none) }
         #expect(try await vault.seal(message) != vault.seal(message))
         await expectError(.decryptionFailed) { try await vault.unseal(vault.seal(message, context: "a")) }
         await expectError(.invalidInput) { try await vault.unseal(User.self, from: vault.seal("text")) }
@@ -121,6 +123,24 @@ struct VaultTests {
             in: store, storage: storage, authentication: .pin("1"), lockingAfter: .milliseconds(50))
         try await idle.unlock()
         #expect(try await eventually { !idle.isUnlocked })
+    }
+
+    @Test func aRecordCannotClaimConditionsThatItsKeyLacks() async throws {
+        _ = try await Vault.create(in: store, storage: storage)
+        let claimingPIN = MemoryVaultStorage(record: try #require(storage.load()).flippingBit(25 * 8).rechecksummed)
+        let vault = try await Vault.openOrCreate(in: store, storage: claimingPIN, accessControl: .pin)
+        await expectError(.damaged, saying: "not those of its key") { try await vault.unlock() }
+    }
+
+    @Test func aLockDuringRotationHoldsAndANewPINIsNotMistakenForTheOld() async throws {
+        let vault = try await Vault.create(
+            in: store, storage: storage, accessControl: .pin, authentication: .pin("old"))
+        try await vault.rotate(newPIN: PIN("new")) { old in
+            vault.lock()
+            return old
+        }
+        #expect(!vault.isUnlocked)
+        try await vault.unlock()
     }
 
     @Test func waitersShareOneWrongPIN() async throws {

@@ -18,7 +18,7 @@ struct CommandCountTests {
         arguments: [
             ([], [6, 4, 1], [8, 6, 1]), (.pin, [9, 7, 1], [9, 7, 1]), (.bootState, [10, 8, 3], [10, 8, 3]),
             ([.pin, .bootState], [13, 11, 5], [13, 11, 5]),
-            (.bootAuthority, [15, 13, 5], [15, 13, 5]), (.approver, [15, 13, 10], [15, 13, 10]),
+            (.bootAuthority, [15, 13, 5], [15, 13, 5]), (.approver, [16, 14, 10], [16, 14, 10]),
         ] as [(AccessConditions, [Int], [Int])])
     func fromColdAfterSetupAndInUse(conditions: AccessConditions, signing: [Int], agreeing: [Int]) async throws {
         try await TestTPM.with { tpm in

@@ -54,6 +54,28 @@ struct SetupTests {
         }
     }
 
+    @Test(arguments: [false, true]) func aLookAlikeIsNotTakenForTheStandardParent(passwordComesFirst: Bool) async throws
+    {
+        try await TestTPM.with { tpm in
+            let before = try await HardwareKey(in: tpm.store)
+            let keyFile = try await tpm.store.exportKeyFile(for: before).utf8Data
+            let create = "tpm2_createprimary -Q -G ecc256:aes128cfb -a '\(Self.storage)|noda' -u - -c p.ctx"
+            try await tpm.tools("head -c 64 /dev/zero | \(create); tpm2_evictcontrol -Q -c p.ctx 0x81000001")
+            let after = try await HardwareKey(in: tpm.store)
+            #expect(try await tpm.store.diagnose().storageRootKey == "other")
+            try await tpm.store.adoptKey(from: keyFile).key.exercise()
+            try await tpm.store.adoptKey(from: tpm.store.exportKeyFile(for: after).utf8Data).key.exercise()
+
+            if passwordComesFirst {
+                try await tpm.tools("tpm2_changeauth -c o secret")
+                await expectError(.foreignKey, saying: "hwkey setup") { try await before.exercise() }
+            }
+            #expect(try await tpm.store.setUp { try PIN("secret") }.handle == 0x8100_0100)
+            if !passwordComesFirst { try await tpm.tools("tpm2_changeauth -c o secret") }
+            for key in [before, after] { try await key.exercise() }
+        }
+    }
+
     @Test func diagnosisReportsAndChangesNothing() async throws {
         try await TestTPM.with(certificates: true) { tpm in
             let key = try await HardwareKey(in: tpm.store, .pin, .pin("1"))
