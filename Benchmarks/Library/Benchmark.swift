@@ -29,7 +29,10 @@ enum Benchmark {
     static func time(_ count: Int, _ body: () async throws -> some Any) async throws -> Double {
         _ = try await body()
         var batches: [Double] = []
-        for _ in 0..<5 { batches.append(try await ContinuousClock().measure { for _ in 0..<count { _ = try await body() } } / .seconds(count)) }
+        for _ in 0..<5 {
+            batches.append(
+                try await ContinuousClock().measure { for _ in 0..<count { _ = try await body() } } / .seconds(count))
+        }
         return batches.sorted()[2]
     }
 
@@ -43,10 +46,17 @@ enum Benchmark {
 
     static func software() async throws -> [String: Double] {
         let (key, hash) = (try SoftwareKey(), try message.clientDataHash)
-        let (assertion, verifier) = (try assertion(by: key, counter: 1, clientData: message), AttestationVerifier(appID: "app", roots: try TrustedRoots()))
+        let (assertion, verifier) = (
+            try assertion(by: key, counter: 1, clientData: message),
+            AttestationVerifier(appID: "app", roots: try TrustedRoots())
+        )
         return [
-            "ecies": try await time(2000) { try ECIES.cofactorVariableIVX963SHA256AESGCM.encrypt(message, to: key.publicKey) },
-            "assertion": try await time(2000) { try verifier.verify(assertion: assertion, clientDataHash: hash, from: key.publicKey, previousCounter: 0) },
+            "ecies": try await time(2000) {
+                try ECIES.cofactorVariableIVX963SHA256AESGCM.encrypt(message, to: key.publicKey)
+            },
+            "assertion": try await time(2000) {
+                try verifier.verify(assertion: assertion, clientDataHash: hash, from: key.publicKey, previousCounter: 0)
+            },
         ]
     }
 
@@ -57,14 +67,18 @@ enum Benchmark {
         for size in [1000, 100_000] {
             let keychain = try await Keychain(at: folder.appending(path: "\(size).sqlite"), vault: vault)
             try await keychain.update { for index in 0..<size { try $0.set(message.prefix(40), for: "item \(index)") } }
-            results["\(size)"] = try await time(4000) { try await keychain.data(for: "item \(Int.random(in: 0..<size))") }
+            results["\(size)"] = try await time(4000) {
+                try await keychain.data(for: "item \(Int.random(in: 0..<size))")
+            }
         }
         return results
     }
 
     /// Each verifier has its own connection and keys, and checks assertions made beforehand.
     static func registry(at place: String) async throws -> [String: Double] {
-        func open() async throws -> SQLRegistry { place.contains("://") ? try await .postgres(place) : try await .sqlite(at: URL(filePath: place)) }
+        func open() async throws -> SQLRegistry {
+            place.contains("://") ? try await .postgres(place) : try await .sqlite(at: URL(filePath: place))
+        }
         let (registry, verifier) = (try await open(), AttestationVerifier(appID: "app", roots: try TrustedRoots()))
         var results: [String: Double] = [:]
         for count in [1, 8] {
@@ -73,9 +87,12 @@ enum Benchmark {
                 var requests: [(String, String, Data)] = []
                 for _ in 0..<400 / count {
                     let (key, challenge) = (try SoftwareKey(), try await registry.makeChallenge())
-                    let record = try RegisteredKey(appID: "app", publicKey: key.publicKey, format: "tpm", registered: Date(), counter: 0, isRevoked: false)
+                    let record = try RegisteredKey(
+                        appID: "app", publicKey: key.publicKey, format: "tpm", registered: Date(), counter: 0,
+                        isRevoked: false)
                     try await registry.add(record, using: registry.makeChallenge(), at: Date())
-                    requests.append((record.keyID, challenge, try assertion(by: key, counter: 1, clientData: challenge.utf8Data)))
+                    requests.append(
+                        (record.keyID, challenge, try assertion(by: key, counter: 1, clientData: challenge.utf8Data)))
                 }
                 work.append((try await open(), requests))
             }
@@ -84,7 +101,9 @@ enum Benchmark {
                     for (own, requests) in work {
                         group.addTask {
                             for (keyID, challenge, assertion) in requests {
-                                try await verifier.check(assertion: assertion, clientData: challenge.utf8Data, challenge: challenge, keyID: keyID, in: own)
+                                try await verifier.check(
+                                    assertion: assertion, clientData: challenge.utf8Data, challenge: challenge,
+                                    keyID: keyID, in: own)
                             }
                         }
                     }

@@ -2,6 +2,7 @@
 #include "hwk_system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -43,6 +44,11 @@ pid_t hwk_spawn(char *const *arguments, char *const *environment, const int *fil
     }
     errno = error;
     return error ? -1 : child;
+}
+
+// PR_SET_PDEATHSIG would fire when the spawning thread ends, not the process.
+int hwk_terminate_on_close(int pipe, pid_t child) {
+    return fcntl(pipe, F_SETOWN, child) < 0 || fcntl(pipe, F_SETSIG, SIGTERM) < 0 ? -1 : fcntl(pipe, F_SETFL, O_ASYNC);
 }
 
 int hwk_forbid_inspection(void) { return prctl(PR_SET_DUMPABLE, 0); }

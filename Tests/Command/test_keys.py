@@ -1,8 +1,10 @@
 import base64
+import contextlib
 import hashlib
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import formats
@@ -94,7 +96,14 @@ def test_the_emulator_never_outlives_its_parent(emulated):
         return found
 
     eventually(emulators)
-    os.kill(parent.pid, signal.SIGKILL)
+    # The worst moment: a command has been sent, and not yet read.
+    emulator = int(emulators()[0].name)
+    os.kill(emulator, signal.SIGSTOP)
+    time.sleep(0.2)
+    parent.kill()
+    parent.wait()
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(emulator, signal.SIGCONT)
     eventually(lambda: not emulators())
     emulated("hwkey sign k message")
 

@@ -140,7 +140,8 @@ extension FuzzTarget {
         seeds: {
             let statement = try CBOR(parsing: fixture("attestation.bin"))["attStmt"] ?? 0
             return try [
-                statement.bytes("certInfo"), statement.bytes("pubArea"), fixture("request.bin"),
+                statement.bytes("certInfo"), EnrollmentRequest(parsing: fixture("request.bin")).endorsement.publicArea,
+                fixture("request.bin"),
                 fixture("response.bin"), PCRSelection.encode([7]),
             ]
         },

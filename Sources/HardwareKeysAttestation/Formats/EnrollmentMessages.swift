@@ -11,8 +11,9 @@ extension StoredFormat {
 
     func fields(_ count: Int, in data: Data, code: HardwareKeyError.Code, remedy: String) throws -> [Data] {
         try Limit.check(data.count, atMost: Limit.protocolMessage, "The \(name)")
-        return try parse(data, damaged: { HardwareKeyError(code, "The \(name) cannot be read: \($0). \(remedy)") }) {
-            reader in
+        return try parse(data) {
+            HardwareKeyError(code, "The \(name) cannot be read: \($0). \(remedy)")
+        } body: { reader in
             try (0..<count).map { _ in try reader.bytes(prefixedBy: UInt32.self) }
         }
     }

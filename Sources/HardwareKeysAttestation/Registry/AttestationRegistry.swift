@@ -61,7 +61,8 @@ extension AttestationRegistry {
     /// Makes and remembers a challenge that can be used once: 43 characters of Base64url.
     public func makeChallenge(lifetime: Duration = .seconds(300)) async throws -> String {
         var challenge = "-"
-        while challenge.hasPrefix("-") { challenge = try OpenSSL.randomData(count: 32).base64URL }  // It would look like an option.
+        // A leading dash would look like an option.
+        while challenge.hasPrefix("-") { challenge = try OpenSSL.randomData(count: 32).base64URL }
         try await add(challenge: challenge, expiring: Date() + lifetime / .seconds(1))
         return challenge
     }

@@ -6,25 +6,31 @@ import Synchronization
 /// A program that this process started. It is killed and reaped with its last reference.
 package final class ChildProcess: Sendable {
     package let identifier: Int32
-    private let leadsGroup: Bool
+    /// A service's pipe, whose closing ends it.
+    private let lifeline: File?
     private let status = Mutex<Int32?>(nil)
 
     /// - Parameters:
     ///   - files: The child's descriptors from 0 up. It inherits no others.
-    ///   - inOwnGroup: Shields the child from the terminal's Ctrl-C.
+    ///   - asService: Shields the child from the terminal's Ctrl-C, and ends it when this process ends in any way.
     package init(
         _ arguments: [String], environment: [String: String] = ProcessInfo.processInfo.environment, files: [File],
-        inOwnGroup: Bool = false
+        asService: Bool = false
     ) throws {
         guard let program = arguments.first else { throw Failure.malformed("No program was named.") }
         let (argumentList, variables) = (CStrings(arguments), CStrings(environment.map { "\($0)=\($1)" }))
+        let pipe = asService ? try File.pipe() : nil
+        let files = files + (pipe.map { [$0.reading] } ?? [])
         defer { withExtendedLifetime((argumentList, variables, files)) {} }
-        leadsGroup = inOwnGroup
+        lifeline = pipe?.writing
         identifier = hwk_spawn(
-            argumentList.pointers, variables.pointers, files.map(\.descriptor), Int32(files.count), inOwnGroup)
+            argumentList.pointers, variables.pointers, files.map(\.descriptor), Int32(files.count), asService)
         guard identifier > 0 else {
             status.withLock { $0 = -1 }
             throw Failure.system("start \(program.quoted)")
+        }
+        if let pipe, hwk_terminate_on_close(pipe.reading.descriptor, identifier) != 0 {
+            throw Failure.system("watch \(program.quoted)")
         }
     }
 
@@ -44,7 +50,7 @@ package final class ChildProcess: Sendable {
 
     package func signal(_ number: Int32) {
         // Until it is reaped, the number cannot belong to another process.
-        status.withLock { if $0 == nil { Glibc.kill(leadsGroup ? -identifier : identifier, number) } }
+        status.withLock { if $0 == nil { Glibc.kill(identifier, number) } }
     }
 
     package func kill() {

@@ -45,7 +45,7 @@ struct RecoverySlot: Sendable {
         let key = try Self.privateKey(code, vaultID)
         guard key.publicKey == recipient else {
             throw HardwareKeyError(
-                .wrongRecoveryCode,
+                .recoveryRefused,
                 "This is not the vault's recovery code. It belongs to another vault, or a newer code replaced it.")
         }
         guard let keyring = try box.open(secret: try key.sharedSecret(with: ephemeral), vaultID: vaultID),
@@ -71,6 +71,6 @@ struct RecoverySlot: Sendable {
 }
 
 extension HardwareKeyError.Code {
-    /// The recovery code is well formed, but is not this vault's present one.
-    public static let wrongRecoveryCode = Self("wrongRecoveryCode", .refused)
+    /// The recovery code is well formed but is not this vault's present one, or the vault has none.
+    public static let recoveryRefused = Self("recoveryRefused", .refused)
 }

@@ -91,7 +91,7 @@ extension Vault {
         let old = try VaultRecord(parsing: data)
         guard let slot = old.recovery else {
             throw HardwareKeyError(
-                .wrongRecoveryCode,
+                .recoveryRefused,
                 "This vault's record has no recovery code. Restore a copy from after the code was made.")
         }
         guard let keyring = try slot.open(with: code, vaultID: old.vaultID), try old.isAuthentic(keyring) else {

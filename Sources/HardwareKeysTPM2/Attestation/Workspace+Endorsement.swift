@@ -43,7 +43,9 @@ extension Workspace {
         let policy = isLowRange ? try policySession(saltedTo: attestationKey.parent).handle : ESYS.password
         for profile in EndorsementProfile.all
         where try profile.template().curve == endorsementKey.curve && profile.isLowRange == isLowRange {
-            let secret = try withEndorsementKey(profile, indices, where: { $0 == endorsementKey }) { handle, _ in
+            let secret = try withEndorsementKey(profile, indices) {
+                $0 == endorsementKey
+            } _: { handle, _ in
                 if isLowRange {
                     try withEndorsementAuth { try esys.policySecret(policy, of: ESYS.endorsementHierarchy) }
                 }
@@ -74,7 +76,9 @@ extension Workspace {
     ) throws -> Value? {
         func use(_ object: ESYS.Object?) throws -> Value? {
             guard let object else { return nil }
-            return try cleaningUp(with: { try release(object) }) {
+            return try cleaningUp {
+                try release(object)
+            } after: {
                 try object.publicArea.flatMap { isWanted($0) ? try body(object.handle, $0) : nil }
             }
         }

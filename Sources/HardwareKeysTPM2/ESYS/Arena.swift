@@ -35,7 +35,7 @@ final class Arena {
 
     static func with<Value>(_ body: (Arena) throws -> Value) rethrows -> Value {
         let arena = Arena()
-        defer { arena.cleanUps.reversed().forEach { $0() } }
+        defer { for cleanUp in arena.cleanUps.reversed() { cleanUp() } }
         return try body(arena)
     }
 

@@ -58,7 +58,9 @@ extension Workspace {
         do {
             return try esys.withAuth(password, for: ESYS.ownerHierarchy) {
                 let key = try esys.createPrimary(.standardParent, in: ESYS.ownerHierarchy, session: session.handle)
-                return try cleaningUp(with: { try release(key) }) {
+                return try cleaningUp {
+                    try release(key)
+                } after: {
                     if let existing = try persistentHandle(ofKeyNamed: try reference(to: key)) {
                         return .init(handle: existing, isNew: false)
                     }

@@ -4,7 +4,9 @@ import HardwareKeys
 import HardwareKeysPrimitives
 import HardwareKeysTPM2Wire
 
-/// A private swtpm. It ends when its socket closes, so it never outlives this process.
+/// A private swtpm that never outlives this process.
+///
+/// Closing its socket is not enough for that: with a command still unread, swtpm 0.7 then spins for ever.
 final class Emulator: Transport {
     private static let storeVolatileCommand: UInt32 = 10
 
@@ -34,7 +36,7 @@ final class Emulator: Transport {
                 [
                     "swtpm", "socket", "--tpm2", "--fd", "3", "--ctrl", "type=unixio,clientfd=4",
                     "--tpmstate", "dir=\(state),mode=0600", "--flags", "not-need-init,startup-clear",
-                ], files: files, inOwnGroup: true)
+                ], files: files, asService: true)
         } catch {
             throw HardwareKeyError(
                 .hardwareUnavailable, "The emulator could not be started. Install the package swtpm.")

@@ -74,11 +74,15 @@ final class Workspace {
     func withTemporary<Value>(_ make: () throws -> ESYS.Handle, _ body: (ESYS.Handle) throws -> Value) throws -> Value {
         try freeSlot()
         let handle = try make()
-        return try cleaningUp(with: { try esys.flush(handle) }) { try body(handle) }
+        return try cleaningUp {
+            try esys.flush(handle)
+        } after: {
+            try body(handle)
+        }
     }
 
     /// Runs `cleanUp` after success, a refusal or a TPM's error code. After other faults all is swept anyway.
-    func cleaningUp<Value>(with cleanUp: () throws -> Void, _ body: () throws -> Value) throws -> Value {
+    func cleaningUp<Value>(with cleanUp: () throws -> Void, after body: () throws -> Value) throws -> Value {
         let outcome = Result(catching: body)
         if case .failure(let error) = outcome, !(error is Refusal), (error as? ResponseCode)?.tpmCode == nil {
             throw error

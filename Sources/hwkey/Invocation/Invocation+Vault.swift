@@ -47,7 +47,8 @@ extension Invocation {
 
     /// A keychain without its vault must not read as empty, and a new vault would only bury the problem.
     private func hasVault() throws -> Bool {
-        let hasKeychain = try FileSystem.exists(keychainFile.filePath)  // First, because a racing process makes it second.
+        // Looked for first, because a racing process makes it second.
+        let hasKeychain = try FileSystem.exists(keychainFile.filePath)
         if try FileSystem.exists(vaultFile.filePath) { return true }
         guard hasKeychain else { return false }
         throw HardwareKeyError(

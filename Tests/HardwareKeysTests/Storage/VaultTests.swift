@@ -80,7 +80,7 @@ struct VaultTests {
             await expectError(.damaged, .newerVersion) {
                 try await Vault.openOrCreate(in: store, storage: damaged).unlock()
             }
-            await expectError(.damaged, .newerVersion, .wrongRecoveryCode) {
+            await expectError(.damaged, .newerVersion, .recoveryRefused) {
                 try await Vault.recover(with: code, in: store, storage: damaged)
             }
             #expect(damaged.load() == bad)
@@ -198,7 +198,7 @@ struct VaultTests {
         try store.measure(message, into: 7)
         vault.lock()
         await expectError(.bootStateMismatch, saying: "recovery code brings") { try await vault.unlock() }
-        await expectError(.wrongRecoveryCode) { try await Vault.recover(with: old, in: store, storage: storage) }
+        await expectError(.recoveryRefused) { try await Vault.recover(with: old, in: store, storage: storage) }
         await expectError(.pinRequired) { try await Vault.recover(with: code, in: store, storage: storage) }
         await expectError(.unsupported) {
             try await Vault.recover(
