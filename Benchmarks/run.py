@@ -1,4 +1,4 @@
-"""Measures hwkey and its peers side by side on one swtpm, and prints Markdown tables. Run it through scripts/benchmark."""
+"""Measures hwkey beside its peers on one swtpm, and prints Markdown tables. Run it through scripts/benchmark."""
 
 import json
 import os
@@ -95,7 +95,8 @@ def swtpm(*options: str) -> Iterator[str]:
 
 def prepare(tcti: str) -> None:
     shell(
-        f"""head -c 32 /dev/urandom > digest; hwkey key create k; hwkey key export k -o k.tss; hwkey key public k -o k.pem
+        f"""head -c 32 /dev/urandom > digest; hwkey key create k
+        hwkey key export k -o k.tss; hwkey key public k -o k.pem
         hwkey secret set token digest; hwkey encrypt k digest -o box
         systemd-creds encrypt --with-key=tpm2 --tpm2-device={tcti} --name=token digest credential
         clevis encrypt tpm2 {{}} < digest > jwe"""
@@ -151,7 +152,8 @@ def times(tcti: str) -> None:
     row("Assertion check", ours["assertion"], "`openssl speed ecdsap256`, verify", raw["assertion"], 0.7, as_speed=True)
 
     shell(
-        f"head -c 1G /dev/urandom > big; age-keygen -o age.key; {AGE} -e -i age.key -o big.age big; hwkey seal big -o big.sealed; sync"
+        "head -c 1G /dev/urandom > big; age-keygen -o age.key; "
+        f"{AGE} -e -i age.key -o big.age big; hwkey seal big -o big.sealed; sync"
     )
     seal, encrypt, unseal, decrypt = race(
         5, "hwkey seal big", f"{AGE} -e -i age.key big", "hwkey unseal big.sealed", f"{AGE} -d -i age.key big.age"
@@ -175,14 +177,16 @@ def registries() -> None:
         for name, place in (("SQLite", "registry.sqlite"), ("PostgreSQL", url)):
             shell(f"hwkey verifier challenge --registry '{place}'")
             for size, added in ((10_000, 10_000), (100_000, 90_000)):
-                rows = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {added}) INSERT INTO hwkey_keys SELECT"
+                rows = (
+                    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 "
+                    f"FROM n WHERE i < {added}) INSERT INTO hwkey_keys SELECT"
+                )
                 if name == "SQLite":
                     with sqlite3.connect(place) as database:
                         database.execute(f"{rows} randomblob(32), 'app', randomblob(65), 'tpm', 0, 0 FROM n")
                 else:
-                    shell(
-                        f"""psql '{url}' -c "{rows} sha256(random()::text::bytea), 'app', repeat('k', 65)::bytea, 'tpm', 0, 0 FROM n" """
-                    )
+                    values = "sha256(random()::text::bytea), 'app', repeat('k', 65)::bytea, 'tpm', 0, 0"
+                    shell(shlex.join(["psql", url, "-c", f"{rows} {values} FROM n"]))
                 result = report(f"hwkey-benchmark registry '{place}'")
                 print(f"| {name} | {size:,} | {1 / result['1']:,.0f} | {1 / result['8']:,.0f} |", flush=True)
     finally:
@@ -195,7 +199,8 @@ def main() -> None:
     packages = "swtpm libtss2-dev openssl tpm2-openssl systemd clevis libsqlite3-0 postgresql"
     print(
         shell(
-            f"dpkg-query -W -f '${{Package}} ${{Version}}, ' {packages}; echo age $({AGE} --version); lscpu | grep 'Model name'; nproc"
+            f"dpkg-query -W -f '${{Package}} ${{Version}}, ' {packages}; "
+            f"echo age $({AGE} --version); lscpu | grep 'Model name'; nproc"
         )
     )
     with swtpm() as tcti:

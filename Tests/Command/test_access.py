@@ -72,7 +72,8 @@ def test_boot_state_options(sh):
 def test_a_key_survives_an_approved_update(sh):
     builder = sh.using(HWKEY_TPM="device:/dev/tpmrm99", HWKEY_HOME="builder")
     builder(
-        "openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out a.key; openssl pkey -in a.key -pubout -out a.pem"
+        "openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out a.key; "
+        "openssl pkey -in a.key -pubout -out a.pem"
     )
     sh("hwkey key create k --boot-authority a.pem; hwkey key public k -o k.pem")
     for _ in range(2):
@@ -80,7 +81,8 @@ def test_a_key_survives_an_approved_update(sh):
         sh.says("hwkey sign k message", "hwkey boot approve", 4)
         builder("hwkey boot approve --state state.json --private-key a.key -o approval.json")
         sh(
-            "sed 's/$/\\r/' approval.json | iconv -t UTF-16 | hwkey boot install; hwkey sign k message | hwkey verify k.pem - message"
+            "sed 's/$/\\r/' approval.json | iconv -t UTF-16 | hwkey boot install; "
+            "hwkey sign k message | hwkey verify k.pem - message"
         )
     for approval in json.loads(sh("hwkey boot list --json")):
         sh(f"hwkey boot remove {approval['id']}")

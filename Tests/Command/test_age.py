@@ -9,7 +9,8 @@ def age(sh):
     """Debian's age 1.1 looks for age-plugin-tag to encrypt, and our plugin serves under that name too."""
     sh(f"mkdir bin; ln -s {BIN}/age-plugin-hwkey bin/age-plugin-tag; age-keygen -o x25519.txt")
     sh(
-        "for key in k other; do hwkey key create $key; hwkey age-identity $key > $key.txt; hwkey key public $key --format age > $key.pub; done"
+        "for key in k other; do hwkey key create $key; hwkey age-identity $key > $key.txt; "
+        "hwkey key public $key --format age > $key.pub; done"
     )
     return sh.using(PATH=f"{sh.folder}/bin:{sh.environment['PATH']}")
 

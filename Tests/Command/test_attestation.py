@@ -33,7 +33,10 @@ def challenge(sh, options=""):
 def register(sh, key="k", options=""):
     text = challenge(sh)
     sh(f"hwkey attest {key} {APP} data -o attestation")
-    return f"hwkey verifier register --roots authority/root.pem {APP} --challenge {text} --attestation attestation data {options}"
+    return (
+        f"hwkey verifier register --roots authority/root.pem {APP} "
+        f"--challenge {text} --attestation attestation data {options}"
+    )
 
 
 def check(sh, key_id, options=""):
@@ -89,7 +92,8 @@ def test_rejections(host):
     ] == [(key_id, 3, True)]
 
     host(
-        f"hwkey key create bound --pcrs 7 --pin-file pin; hwkey key create following --boot-authority k; hwkey boot approve --key k --pcrs 7 --install"
+        "hwkey key create bound --pcrs 7 --pin-file pin; hwkey key create following "
+        "--boot-authority k; hwkey boot approve --key k --pcrs 7 --install"
     )
     host(register(host, "bound --pin-file pin", f"--pcrs 7={'00' * 32}"))
     host(register(host, "following", "--boot-authority k"))
@@ -131,7 +135,8 @@ def certify(key, issuer, signer, subject, *extensions):
 @pytest.mark.parametrize("persisted", [False, True])
 def test_a_long_padded_certificate_with_its_intermediate_in_nv(sh, kind, algorithm, index, persisted):
     sh(
-        f"tpm2_createek -G {algorithm} -c {'0x81010002' if persisted else 'ek.ctx'} -u ek.pem -f pem; tpm2_flushcontext -t"
+        f"tpm2_createek -G {algorithm} -c {'0x81010002' if persisted else 'ek.ctx'} "
+        "-u ek.pem -f pem; tpm2_flushcontext -t"
     )
     assert sh(f"hwkey enroll endorsement-key --ek {kind}") == sh.read("ek.pem")
     root, middle = ec.generate_private_key(formats.P256), ec.generate_private_key(formats.P256)
@@ -156,7 +161,8 @@ def test_a_long_padded_certificate_with_its_intermediate_in_nv(sh, kind, algorit
 
 def test_an_imported_key_is_rejected(sh):
     sh(
-        f"hwkey setup; hwkey authority init authority; hwkey enroll endorsement-key | hwkey authority allow authority; {ENROLL.format('')}"
+        "hwkey setup; hwkey authority init authority; hwkey enroll endorsement-key | "
+        f"hwkey authority allow authority; {ENROLL.format('')}"
     )
     sh("hwkey key create k")
     command = register(sh)
@@ -165,7 +171,8 @@ def test_an_imported_key_is_rejected(sh):
         sh.write(name, area)
     sh("openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out soft.key")
     for tool in [
-        "import -C 0x81000001 -G ecc -i soft.key -u soft.pub -r soft.priv -a 'sign|userwithauth|sensitivedataorigin|noda'",
+        "import -C 0x81000001 -G ecc -i soft.key -u soft.pub "
+        "-r soft.priv -a 'sign|userwithauth|sensitivedataorigin|noda'",
         "load -C 0x81000001 -u soft.pub -r soft.priv -c soft.ctx",
         "evictcontrol -c soft.ctx 0x81000010",
         "load -C 0x81000001 -u ak.pub -r ak.priv -c ak.ctx",

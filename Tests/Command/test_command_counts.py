@@ -6,7 +6,8 @@ import pytest
 @pytest.mark.parametrize(("prelude", "signing", "agreeing"), [(":", 6, 8), ("hwkey setup", 4, 6)])
 def test_commands_of_a_whole_process(sh, tpm, prelude, signing, agreeing):
     sh(
-        f"hwkey key create k; hwkey encrypt k message -o box; hwkey secret set s message; hwkey seal message -o sealed; {prelude}"
+        "hwkey key create k; hwkey encrypt k message -o box; "
+        f"hwkey secret set s message; hwkey seal message -o sealed; {prelude}"
     )
     expected = {"sign k message -o sig": signing} | dict.fromkeys(
         ["decrypt k box", "derive k k", "secret get s", "unseal sealed"], agreeing

@@ -3,9 +3,7 @@
 import re
 import shutil
 
-
 from support import ROOT
-
 
 LIBRARIES = ["TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing"]
 
@@ -37,11 +35,13 @@ def test_examples_and_snippets_build_from_a_git_url_and_run(emulated):
         HWKEY_PACKAGE_URL=f"file://{emulated.folder}/swift-hardware-keys", GIT_CONFIG_GLOBAL="/dev/null"
     )
     sh(
-        f"mkdir swift-hardware-keys Examples; cp -r {ROOT}/{{Package.swift,Sources,Tests,Benchmarks}} swift-hardware-keys"
+        "mkdir swift-hardware-keys Examples; "
+        f"cp -r {ROOT}/{{Package.swift,Sources,Tests,Benchmarks}} swift-hardware-keys"
     )
     sh(f"cp -r {ROOT}/Examples/{{Package.swift,Sources}} Examples")
     sh(
-        "cd swift-hardware-keys; git init -qb main; git add .; git -c user.name=test -c user.email=test@example.com commit -qm snapshot"
+        "cd swift-hardware-keys; git init -qb main; git add .; "
+        "git -c user.name=test -c user.email=test@example.com commit -qm snapshot"
     )
     add_snippets(sh.folder / "Examples")
     status, output, errors = sh.run("swift build --package-path Examples -Xswiftc -diagnostic-style=llvm")
@@ -83,5 +83,6 @@ def test_the_debian_package_runs_without_swift(emulated):
     status, page, warnings = sh.run("man --warnings -l root/usr/share/man/man1/hwkey.1.gz")
     assert (status, warnings) == (0, "") and b"vault recovery-code" in page
     sh(
-        'sed -i "s|/usr/bin|$PWD/root&|" root/usr/lib/systemd/user/*.service; XDG_RUNTIME_DIR=$PWD systemd-analyze --user --man=no verify root/usr/lib/systemd/user/*'
+        'sed -i "s|/usr/bin|$PWD/root&|" root/usr/lib/systemd/user/*.service; '
+        "XDG_RUNTIME_DIR=$PWD systemd-analyze --user --man=no verify root/usr/lib/systemd/user/*"
     )

@@ -53,7 +53,10 @@ def test_the_security_page_names_real_tests():
     ],
 )
 def test_completions(emulated, words, expected):
-    bash = f"source <(hwkey completions bash); COMP_WORDS=(hwkey {words}); COMP_CWORD={len(words.split())}; _hwkey; echo $COMPREPLY"
+    bash = (
+        f"source <(hwkey completions bash); COMP_WORDS=(hwkey {words}); "
+        f"COMP_CWORD={len(words.split())}; _hwkey; echo $COMPREPLY"
+    )
     assert emulated(bash).decode().strip() == expected
     emulated("hwkey completions fish -o hwkey.fish; hwkey completions zsh -o _hwkey")
     assert emulated(f"fish -N -c 'source hwkey.fish; complete -C \"hwkey {words}\"'").decode().split()[0] == expected

@@ -17,7 +17,8 @@ def tools(sh):
     sh("hwkey setup; openssl dgst -sha256 -binary message > digest")
     for name in ("signer", "stranger"):
         sh(
-            f"openssl ecparam -name prime256v1 -genkey -out {name}.key; openssl pkey -in {name}.key -pubout -out {name}.pem"
+            f"openssl ecparam -name prime256v1 -genkey -out {name}.key; "
+            f"openssl pkey -in {name}.key -pubout -out {name}.pem"
         )
         sh(f"tpm2_loadexternal -C o -G ecc -a 'sign|userwithauth' -u {name}.pem -c {name}.ctx -n {name}.name; {FLUSH}")
     return sh
@@ -42,7 +43,8 @@ def branches(sh, steps):
     for name, command in [("use", None), ("certify", "TPM2_CC_Certify"), ("change", "TPM2_CC_ObjectChangeAuth")]:
         code = f"tpm2_policycommandcode -S s.ctx {command}" if command else ":"
         sh(
-            f"tpm2_startauthsession -S s.ctx; {steps}; {code}; tpm2_getpolicydigest -S s.ctx -o {name}.digest; tpm2_flushcontext s.ctx; {FLUSH}"
+            f"tpm2_startauthsession -S s.ctx; {steps}; {code}; "
+            f"tpm2_getpolicydigest -S s.ctx -o {name}.digest; tpm2_flushcontext s.ctx; {FLUSH}"
         )
 
 
@@ -94,7 +96,8 @@ def test_pin_and_boot_state_are_both_needed(tools):
 def test_only_the_keys_own_authority_can_approve_a_boot_state(tools):
     load(tools, "--boot-authority signer.pem")
     tools(
-        "printf 'hwkey boot approval v1' > ref; tpm2_createpolicy --policy-pcr -l sha256:11 -L approved; cat approved ref > signed"
+        "printf 'hwkey boot approval v1' > ref; tpm2_createpolicy "
+        "--policy-pcr -l sha256:11 -L approved; cat approved ref > signed"
     )
     tools("tpm2_flushcontext -l")
     branches(tools, "tpm2_policyauthorize -S s.ctx -q ref -n signer.name")
@@ -103,7 +106,10 @@ def test_only_the_keys_own_authority_can_approve_a_boot_state(tools):
         approval = json.loads(tools(f"hwkey boot approve --pcrs 11 --private-key {name}.key"))
         tools(f"echo {approval['signature']} | base64 -d > approval.sig")
         tools(f"tpm2_verifysignature -c {name}.ctx -g sha256 -m signed -s approval.sig -f ecdsa -t ticket; {FLUSH}")
-        return f"tpm2_policypcr -S s.ctx -l sha256:11; tpm2_policyauthorize -S s.ctx -i approved -q ref -n {name}.name -t ticket"
+        return (
+            "tpm2_policypcr -S s.ctx -l sha256:11; "
+            f"tpm2_policyauthorize -S s.ctx -i approved -q ref -n {name}.name -t ticket"
+        )
 
     tools(sign(approved_by("signer")))
     refused(tools, sign(approved_by("stranger")), 0x1C4)
@@ -115,13 +121,17 @@ def test_an_approval_cannot_be_replayed(tools):
     tools("printf 'hwkey use approval v1' > ref")
     signed = "tpm2_policysigned -S s.ctx -c signer.ctx -q ref -x -t 60"
     present = f"{signed} -g sha256 -f ecdsa -s approval.sig"
-    fresh = f"{signed} --raw-data challenge; {FLUSH}; openssl dgst -sha256 -sign signer.key -out approval.sig challenge; {present}"
+    fresh = (
+        f"{signed} --raw-data challenge; {FLUSH}; "
+        f"openssl dgst -sha256 -sign signer.key -out approval.sig challenge; {present}"
+    )
     branches(tools, fresh)
     tools(sign(fresh))
     refused(tools, sign(present), 0x5DB)
 
     tools(
-        "hwkey sign k message --approver-command 'tee challenge | openssl dgst -sha256 -sign signer.key | tee approval.sig'"
+        "hwkey sign k message --approver-command 'tee challenge | "
+        "openssl dgst -sha256 -sign signer.key | tee approval.sig'"
     )
     assert tools.read("challenge")[32:] == struct.pack(">i", 60) + tools.read("ref")
     refused(tools, sign(present), 0x5DB)

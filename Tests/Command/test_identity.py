@@ -14,7 +14,10 @@ PROVIDER = "-provider tpm2 -provider default -propquery '?provider=tpm2'"
 @pytest.mark.parametrize("pin", [False, True])
 def test_openssl_signs_with_an_exported_key(sh, pin):
     sh(f"hwkey key create k {'--pin-file pin' * pin}")
-    sign = f"hwkey key export k -o k.tss; openssl pkeyutl {PROVIDER} -sign -rawin -digest sha256 -inkey k.tss {'-passin file:pin' * pin} -in message"
+    sign = (
+        f"hwkey key export k -o k.tss; openssl pkeyutl {PROVIDER} -sign -rawin "
+        f"-digest sha256 -inkey k.tss {'-passin file:pin' * pin} -in message"
+    )
     sh(f"{sign} | hwkey verify k - message")
     sh(f"hwkey setup; tpm2_changeauth -c o secret; {sign} | hwkey verify k - message")
     sh("hwkey key adopt again k.tss")
@@ -43,10 +46,14 @@ def test_keys_that_the_format_cannot_carry_are_refused(sh):
 
 def test_requests_and_certificates(sh):
     sh("hwkey key create k")
-    names = r"--subject '/O=Ünï\/code, Inc=+/CN=host' --san DNS:a.example,IP:::1 --san 192.0.2.1 --san me@example.com --san 'URI:spiffe://x/a,DNS:evil'"
+    names = (
+        r"--subject '/O=Ünï\/code, Inc=+/CN=host' --san DNS:a.example,IP:::1 "
+        r"--san 192.0.2.1 --san me@example.com --san 'URI:spiffe://x/a,DNS:evil'"
+    )
     sh.says(f"hwkey csr k {names} -o csr; openssl req -verify -noout -in csr 2>&1 | cat >&2", "verify OK")
     sh(
-        f"hwkey certificate k {names} --days 30 -o crt; openssl verify -x509_strict -check_ss_sig -CAfile crt crt; hwkey sign k message | hwkey verify crt - message"
+        f"hwkey certificate k {names} --days 30 -o crt; openssl verify -x509_strict "
+        "-check_ss_sig -CAfile crt crt; hwkey sign k message | hwkey verify crt - message"
     )
     certificate = x509.load_pem_x509_certificate(sh.read("crt"))
     assert (certificate.not_valid_after_utc - certificate.not_valid_before_utc).days == 30

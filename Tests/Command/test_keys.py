@@ -75,7 +75,10 @@ def test_no_command_shows_a_secret_on_the_bus_or_leaves_anything_loaded(sh, tpm)
 @pytest.mark.parametrize("shell", ["sh", "emulated"])
 def test_eight_processes_share_one_tpm(shell, request):
     sh = request.getfixturevalue(shell)
-    work = "hwkey key create k{0}; for i in 1 2 3; do hwkey sign k{0} message | hwkey verify k{0} - message; done; hwkey seal message -o s{0}"
+    work = (
+        "hwkey key create k{0}; for i in 1 2 3; do hwkey sign k{0} message | "
+        "hwkey verify k{0} - message; done; hwkey seal message -o s{0}"
+    )
     sh.all([work.format(number) for number in range(8)])
     assert sh.all([f"hwkey unseal s{number}" for number in range(8)]) == [MESSAGE] * 8
     assert sorted(sh.all(["hwkey key create same && echo made || echo $?"] * 8)) == [b"2\n"] * 7 + [b"made\n"]
@@ -169,7 +172,8 @@ def test_options_go_anywhere(sh):
 
 def test_a_name_that_is_also_a_file_must_agree(sh):
     sh(
-        "hwkey key create k; hwkey key create other; hwkey sign k message -o sig; hwkey key public k -o k; hwkey verify k sig message"
+        "hwkey key create k; hwkey key create other; hwkey sign k message -o sig; "
+        "hwkey key public k -o k; hwkey verify k sig message"
     )
     sh("hwkey key public other -o k")
     sh.says("hwkey verify k sig message", "both a key's name and a file", 2)
@@ -180,7 +184,8 @@ def test_a_terminal_gets_no_binary_and_no_escapes(sh):
     name = "a b/'\"\n\x1b[31m\u202eключ"
     sh.write("name", name)
     sh(
-        'hwkey key create "$(cat name)"; hwkey key create k; hwkey secret set "$(cat name)" name; hwkey seal message -o sealed'
+        'hwkey key create "$(cat name)"; hwkey key create k; '
+        'hwkey secret set "$(cat name)" name; hwkey seal message -o sealed'
     )
     assert sh("hwkey key list").decode() == f"{name}\nk\n"
     assert json.loads(sh("hwkey secret list --json"))[0]["name"] == name

@@ -39,7 +39,8 @@ def test_endless_input_is_refused_by_its_limit_under_a_memory_cap(sh):
 def test_inputs_at_the_limits_work_under_a_memory_cap(sh):
     sh("hwkey key create k; head -c 128M /dev/zero > big; head -c 16M /dev/urandom > value")
     sh(
-        f"{CAP} hwkey encrypt k big -o box; hwkey decrypt k box | cmp - big; cat big | hwkey encrypt k | hwkey decrypt k | cmp - big"
+        f"{CAP} hwkey encrypt k big -o box; hwkey decrypt k box | cmp - big; "
+        "cat big | hwkey encrypt k | hwkey decrypt k | cmp - big"
     )
     sh.says(f"{CAP} echo | cat big - | hwkey encrypt k", "limit of 128 MiB", 2)
     sh(f"{CAP} hwkey secret set s value; hwkey vault rotate; hwkey secret get s | cmp - value")
@@ -93,7 +94,8 @@ def test_a_read_only_home_can_be_read(sh):
 
 def test_output_goes_through_links_and_keeps_secrets_private(sh):
     sh(
-        "hwkey secret set s message; touch target; ln -s target link; hwkey secret get s -o link; hwkey secret get s -o /dev/null"
+        "hwkey secret set s message; touch target; ln -s target link; "
+        "hwkey secret get s -o link; hwkey secret get s -o /dev/null"
     )
     assert (
         (sh.folder / "link").is_symlink()
@@ -102,7 +104,8 @@ def test_output_goes_through_links_and_keeps_secrets_private(sh):
     )
     assert (
         sh(
-            "cp message same; hwkey seal same -o same; hwkey unseal same -o same; hwkey secret get s -o /dev/stdout >> same; cat same"
+            "cp message same; hwkey seal same -o same; hwkey unseal same -o same; "
+            "hwkey secret get s -o /dev/stdout >> same; cat same"
         )
         == MESSAGE * 2
     )

@@ -48,7 +48,8 @@ def test_another_implementation_reads_our_formats(sh, tpm):
     plain = random.Random(SEED).randbytes(131072)
     sh.write("plain", plain)
     sh(
-        "hwkey vault create --pcrs 7; hwkey seal plain --context c -o old; hwkey secret set a message; hwkey vault recovery-code -o code"
+        "hwkey vault create --pcrs 7; hwkey seal plain --context c -o old; "
+        "hwkey secret set a message; hwkey vault recovery-code -o code"
     )
     sh("hwkey vault rotate; hwkey seal message -o new")
     vault = formats.Vault(sh.read("home/vault"), sh.read("code").decode())
@@ -69,7 +70,8 @@ def test_a_failed_unseal_leaves_no_file(sh):
 def test_recovery_brings_everything_back(sh, start_tpm, loss):
     use = "hwkey --pin-file pin"
     sh(
-        f"{use} vault create --pcrs 7; {use} seal message -o old; {use} secret set a message; {use} vault recovery-code | tr 'A-Z-' 'a-z ' > code"
+        f"{use} vault create --pcrs 7; {use} seal message -o old; "
+        f"{use} secret set a message; {use} vault recovery-code | tr 'A-Z-' 'a-z ' > code"
     )
     sh(f"{use} vault rotate; {use} seal message -o new")
     if loss == "mainboard":
@@ -185,7 +187,9 @@ def test_a_full_disk_keeps_the_old_value(sh):
         "full",
         """set -e; mkdir home; mount -t tmpfs -o size=256k small home
         hwkey secret set a message; cat /dev/zero > home/filler || true
-        for command in 'secret set a big' 'vault rotate' 'key create k' 'seal big -o home/out'; do hwkey $command || echo $?; done
+        for command in 'secret set a big' 'vault rotate' 'key create k' 'seal big -o home/out'; do
+            hwkey $command || echo $?
+        done
         hwkey secret get a; rm home/filler; hwkey secret set a pin; hwkey secret get a; ls -A home home/keys""",
     )
     sh.write("big", bytes(100_000))

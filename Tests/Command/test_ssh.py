@@ -53,7 +53,8 @@ def test_ssh_logs_in_with_new_keys_and_certificates(client, login):
     assert (client.folder / "agent").stat().st_mode & 0o777 == 0o600
     client.says(login, "Permission denied", 255)
     client(
-        "hwkey key create k; hwkey key create agreer --usage agree; hwkey key public k --format ssh | tee k.pub > authorized_keys"
+        "hwkey key create k; hwkey key create agreer --usage agree; "
+        "hwkey key public k --format ssh | tee k.pub > authorized_keys"
     )
     assert client("ssh-add -L") == client.read("k.pub") and client(login).endswith(b"in\n")
 
@@ -91,9 +92,13 @@ def test_git_signs_and_verifies_a_commit(emulated):
     git = emulated.using(SSH_AUTH_SOCK=str(emulated.folder / "agent"), GIT_CONFIG_GLOBAL="/dev/null")
     start_agent(git)
     git(
-        "hwkey key create k; hwkey key public k --format ssh > k.pub; echo me@example.com $(cat k.pub) > signers; git init -q"
+        "hwkey key create k; hwkey key public k --format ssh > k.pub; "
+        "echo me@example.com $(cat k.pub) > signers; git init -q"
     )
-    options = "-c user.name=me -c user.email=me@example.com -c gpg.format=ssh -c user.signingKey=k.pub -c gpg.ssh.allowedSignersFile=signers"
+    options = (
+        "-c user.name=me -c user.email=me@example.com -c gpg.format=ssh "
+        "-c user.signingKey=k.pub -c gpg.ssh.allowedSignersFile=signers"
+    )
     git.says(
         f"git {options} commit -q -S --allow-empty -m signed; hwkey sign k message; git {options} verify-commit HEAD",
         'Good "git" signature',
