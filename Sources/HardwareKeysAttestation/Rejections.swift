@@ -46,6 +46,8 @@ func rejectingMalformed<Value>(_ subject: String, _ data: Data, _ parse: () thro
     do {
         return try parse()
     } catch let error as HardwareKeyError where [.invalidInput, .unsupported, .systemFailure].contains(error.code) {
-        throw HardwareKeyError(.malformedAttestation, "The \(subject) is malformed. \(error.message)")
+        throw HardwareKeyError(
+            .malformedAttestation,
+            "The \(subject) is malformed. \(error.message) Check that this is the \(subject), whole.")
     }
 }

@@ -51,7 +51,10 @@ public struct ECIES: Hashable, Sendable, CaseIterable {
             let key = try? P256PublicKey(x963Representation: ciphertext.prefix(pointByteCount))
         else {
             throw HardwareKeyError(
-                .decryptionFailed, "This is not an ECIES message for a P-256 key. Check that it was copied whole.")
+                .decryptionFailed,
+                "This is not an ECIES message for a P-256 key. "
+                    + (ciphertext.starts(with: "HWKS".utf8)
+                        ? "It is sealed data, so unseal it." : "Check that it is whole, and no longer in Base64."))
         }
         return key
     }

@@ -30,7 +30,7 @@ extension ConformanceCheck {
         },
         Self("restores keys with their usage") { store in
             for usage in [KeyUsage.signing, .agreement, [.signing, .agreement]] {
-                let made = try await HardwareKey(in: store, options: KeyOptions(usage: usage))
+                let made = try await HardwareKey(in: store, usage: usage)
                 let key = try HardwareKey(dataRepresentation: made.dataRepresentation, in: store)
                 try expect(key.publicKey == made.publicKey && key.usage == usage, "a restored key is the same key")
                 if usage.contains(.signing) { try await expectSigns(key) }
@@ -107,9 +107,11 @@ extension ConformanceCheck {
             try await expectFailure(.bootStateMismatch, when: "the boot state is another") {
                 try await locked.signature(for: message)
             }
-            guard let present = try await (store as? any BootMeasuringKeyStore)?.bootState(of: [0, 7]) else { return }
+            guard let present = try await (store as? any BootMeasuringKeyStore)?.bootState(of: [0, 7]) else {
+                return try expect(false, "a store that supports boot states is a BootMeasuringKeyStore")
+            }
             try await expectSigns(
-                try await HardwareKey(in: store, options: KeyOptions(accessControl: AccessControl(bootState: present))))
+                try await HardwareKey(in: store, accessControl: AccessControl(bootState: present)))
         },
         Self("enforces a boot authority") { store in
             guard let key = try await key(in: store, AccessControl(bootAuthority: try SoftwareKey().publicKey)) else {
@@ -126,7 +128,7 @@ extension ConformanceCheck {
         in store: any HardwareKeyStore, _ access: AccessControl, _ context: AuthenticationContext = .nonInteractive
     ) async throws -> HardwareKey? {
         let make = {
-            try await HardwareKey(in: store, options: KeyOptions(accessControl: access), authentication: context)
+            try await HardwareKey(in: store, accessControl: access, authentication: context)
         }
         if store.supportedConditions.isSuperset(of: access.conditions) { return try await make() }
         try await expectFailure(.unsupported, when: "a condition is not supported", make)

@@ -34,7 +34,7 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
     }
 
     /// How many times a key has been used.
-    public var operationCount: Int { state.withLock(\.operationCount) }
+    package var operationCount: Int { state.withLock(\.operationCount) }
 
     /// Changes the boot state, as a TPM's PCR_Extend does.
     public func measure(_ event: Data, into register: Int) throws {
@@ -97,7 +97,8 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
         let wrapped = try WrappedSoftwareKey(parsing: data)
         let access = wrapped.attributes.options.accessControl
         guard try wrapped.wasMade(with: seed) else {
-            throw HardwareKeyError(.foreignKey, "The key was made by a software store with another seed.")
+            throw HardwareKeyError(
+                .foreignKey, "The key was made by a software store with another seed. Use `SoftwareKeyStore(seed:)`.")
         }
         if let bound = access.bootState,
             case let changed = bound.differences(from: try bootState(of: Set(bound.registers.keys)).registers),

@@ -22,6 +22,10 @@ def test_two_commands_with_no_set_up(sh):
         sh("hwkey secret get empty"),
     ) == (value, MESSAGE, b"")
     assert sh("hwkey secret list --all") == b"default\tempty\ndefault\ttoken\nother\ttoken\n"
+    sh.says("hwkey secret set token", "left as it is", 2)
+    assert "hunter2" not in "".join(
+        sh.run(f"hwkey secret set token {words}")[2] for words in ("hunter2", "message --pin-file hunter2")
+    )
     sh("hwkey secret delete token")
     sh.says("hwkey secret delete token", "no secret", 3)
 

@@ -72,6 +72,7 @@ def test_every_form_of_a_public_key_is_the_same_key(sh):
         pem.replace("\n", "\\r\\n"),
         json.dumps({"key": pem}).replace("/", "\\/"),
         textwrap.indent(pem, "> "),
+        f"// the key\n```json\n{jwk}```\n",
         f"------- forwarded -------\n{pem}",
         base64.b64encode(pem.encode()).decode(),
         json.dumps({"keys": [json.loads(jwk)]}, indent=2),

@@ -8,4 +8,3 @@ struct User: Codable {}
 
 func askUser(_ question: String) async -> String? { nil }
 func sendToPhone(_ challenge: Data) async throws -> Data { challenge }
-func sendToAuthority(_ request: Data) async throws -> Data { request }

@@ -10,9 +10,9 @@ let store = try await TPM2KeyStore.open(.emulator(at: state.appending(path: "tpm
 let host = AttestationService(at: state.appending(path: "host"), store: store)
 
 // Once per fleet. A real authority trusts the roots of TPM makers.
-let makers = try TrustedRoots(parsing: Data(await store.emulatorRootCertificate().utf8))
+let makers = try TrustedRoots(parsing: await store.emulatorRootCertificate())
 let authority = try AttestationAuthority.create(at: state.appending(path: "authority"), trusting: makers)
-let verifier = AttestationVerifier(appID: appID, roots: try TrustedRoots(parsing: Data(authority.rootCertificate.utf8)))
+let verifier = AttestationVerifier(appID: appID, roots: try TrustedRoots(parsing: authority.rootCertificate))
 let registry = try await SQLRegistry.sqlite(at: state.appending(path: "registry.sqlite"))
 
 // Once per host.

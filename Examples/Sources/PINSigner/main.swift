@@ -13,6 +13,6 @@ do {
     let key = try await keys.key(named: "signer", creatingWith: .init(usage: .signing, accessControl: .pin))
     let signature = try await key.signature(for: Data("Pay 10".utf8))
     print("Signed:", signature.derRepresentation.base64EncodedString())
-} catch let error as HardwareKeyError where [.wrongPIN, .pinRequired, .lockedOut].contains(error.code) {
+} catch let error as HardwareKeyError where [.wrongPIN, .pinCancelled, .lockedOut].contains(error.code) {
     print(error.message)
 }

@@ -36,8 +36,19 @@ public struct AccessControl: Hashable, Sendable {
         ]
     }
 
-    /// Whether every condition of `other` is one of these.
-    package func includes(_ other: AccessControl) -> Bool {
+    package func require(_ other: AccessControl, of subject: String) throws {
+        guard !includes(other) else { return }
+        let missing = other.conditions.subtracting(conditions)
+        let problem =
+            missing.isEmpty
+            ? "is bound to another boot state, boot authority or approver" : "does not require \(missing.summary)"
+        throw HardwareKeyError(
+            .weakerAccessControl,
+            "The \(subject) \(problem), so it was not used. Check who made it; a vault can be rotated, and a key made anew."
+        )
+    }
+
+    private func includes(_ other: AccessControl) -> Bool {
         conditions.isSuperset(of: other.conditions) && bootAuthority == other.bootAuthority ?? bootAuthority
             && approver == other.approver ?? approver
             && (other.bootState?.registers ?? [:]).allSatisfy { bootState?.registers[$0] == $1 }

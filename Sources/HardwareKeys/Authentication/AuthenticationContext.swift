@@ -17,6 +17,8 @@ public final class AuthenticationContext: Sendable {
         var knownPINs: [Data: PIN] = [:]
         /// Once one key has refused the given PIN, it is tried on no further key.
         var givenPINWasRefused = false
+        /// For the next prompt, by wrapped key.
+        var refusals: [Data: HardwareKeyError] = [:]
         /// By wrapped key, which differs after a change of PIN.
         var attempts: [Data: PINAttempt] = [:]
     }
@@ -72,7 +74,9 @@ public final class AuthenticationContext: Sendable {
 
     func newPIN(forKeyNamed name: String?, publicKey: P256PublicKey?) async throws -> PIN {
         if prompt == nil, let pin = state.withLock(\.givenPIN) { return pin }
-        return try await ask(PINRequest(keyName: name, publicKey: publicKey, reason: "protect it", isNew: true))
+        return try await ask(
+            PINRequest(
+                keyName: name, publicKey: publicKey, reason: "protect the key", isNew: true, previousFailure: nil))
     }
 
     func existingPIN(of wrappedKey: Data, _ request: PINRequest) async throws -> PIN {
@@ -91,10 +95,17 @@ public final class AuthenticationContext: Sendable {
 
     /// Keeps a context with a given PIN from presenting it to a key that is known to have another, or to doubt it.
     package func learn(_ pin: PIN, of wrappedKey: Data) {
-        state.withLock { if $0.givenPIN != nil { $0.knownPINs[wrappedKey] = pin } }
+        state.withLock { state in
+            state.refusals[wrappedKey] = nil
+            if state.givenPIN != nil { state.knownPINs[wrappedKey] = pin }
+        }
     }
 
-    func learnOfWrongPIN() { state.withLock { $0.givenPINWasRefused = $0.givenPIN != nil } }
+    func learn(_ refusal: HardwareKeyError, by wrappedKey: Data) {
+        state.withLock { ($0.refusals[wrappedKey], $0.givenPINWasRefused) = (refusal, $0.givenPIN != nil) }
+    }
+
+    func lastRefusal(by wrappedKey: Data) -> HardwareKeyError? { state.withLock { $0.refusals[wrappedKey] } }
 
     func joinAttempt(on wrappedKey: Data) -> PINAttempt {
         state.withLock { state in
@@ -139,7 +150,7 @@ public final class AuthenticationContext: Sendable {
                 .pinRequired, "A PIN is needed for \(key). Pass an AuthenticationContext that has a PIN or a prompt.")
         }
         guard let pin = try await prompt(request) else {
-            throw HardwareKeyError(.pinRequired, "The PIN prompt for \(key) was cancelled. No try was spent.")
+            throw HardwareKeyError(.pinCancelled, "The PIN prompt for \(key) was cancelled. No try was spent.")
         }
         return pin
     }

@@ -25,8 +25,10 @@ public struct Authorization: Sendable {
     /// Present the PIN once, and throw ``HardwareKeyError/Code/wrongPIN`` if the hardware refuses it.
     public func withPIN<Value>(_ body: (PIN?) async throws -> Value) async throws -> Value {
         guard let attempt else { return try await body(nil) }
-        let request = PINRequest(keyName: key.name, publicKey: key.publicKey, reason: reason, isNew: false)
         let context = key.authentication
+        let request = PINRequest(
+            keyName: key.name, publicKey: key.publicKey, reason: reason, isNew: false,
+            previousFailure: context.lastRefusal(by: key.dataRepresentation))
         return try await attempt.present {
             try await context.existingPIN(of: key.dataRepresentation, request)
         } to: { pin in
@@ -34,8 +36,8 @@ public struct Authorization: Sendable {
                 let value = try await body(pin)
                 context.learn(pin, of: key.dataRepresentation)
                 return value
-            } catch  where error.hardwareKeyCode == .wrongPIN {
-                context.learnOfWrongPIN()
+            } catch let error as HardwareKeyError where error.code == .wrongPIN {
+                context.learn(error, by: key.dataRepresentation)
                 throw error
             }
         }

@@ -10,6 +10,8 @@ public struct PINRequest: Sendable {
     public let reason: String
     /// Whether a PIN is being chosen, so that it is worth asking twice.
     public let isNew: Bool
+    /// Set when the last PIN that this context gave the key was wrong. It tells the tries left.
+    public let previousFailure: HardwareKeyError?
 }
 
 /// What an approver needs to approve one use of a key.

@@ -31,6 +31,8 @@ extension HardwareKeyError {
         public static let newerVersion = Code("newerVersion", .badInput)
         /// The name or place is taken.
         public static let alreadyExists = Code("alreadyExists", .badInput)
+        /// The stored key or vault lacks a condition that was asked for.
+        public static let weakerAccessControl = Code("weakerAccessControl", .badInput)
         /// The key was not created for this operation.
         public static let usageNotPermitted = Code("usageNotPermitted", .badInput)
         /// The store or format cannot do what was asked, and nothing weaker was done in its place.
@@ -41,6 +43,8 @@ extension HardwareKeyError {
 
         /// The key needs a PIN and none was given. No try was spent.
         public static let pinRequired = Code("pinRequired", .refused)
+        /// The person who was asked for a PIN cancelled. No try was spent.
+        public static let pinCancelled = Code("pinCancelled", .refused)
         /// The hardware refused the PIN. See ``HardwareKeyError/triesLeft``.
         public static let wrongPIN = Code("wrongPIN", .refused)
         /// The hardware takes no PINs for now. See ``HardwareKeyError/retryAfter``.

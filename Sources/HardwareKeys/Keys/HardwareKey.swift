@@ -20,12 +20,15 @@ public struct HardwareKey: Sendable {
     ///
     /// - Parameters:
     ///   - store: The hardware.
-    ///   - options: The key's usage and access control.
+    ///   - usage: What the key may be used for.
+    ///   - accessControl: The conditions for each use.
     ///   - authentication: The source of the new PIN, and of PINs and approvals when the key is used.
     public init(
-        in store: any HardwareKeyStore, options: KeyOptions = KeyOptions(),
+        in store: any HardwareKeyStore, usage: KeyUsage = [.signing, .agreement],
+        accessControl: AccessControl = .unrestricted,
         authentication: AuthenticationContext = .nonInteractive
     ) async throws {
+        let options = KeyOptions(usage: usage, accessControl: accessControl)
         self = try await Self.create(in: store, options, name: nil, authentication: authentication).key
     }
 
@@ -61,19 +64,20 @@ public struct HardwareKey: Sendable {
     }
 
     /// Signs the SHA-256 of `message`.
-    public func signature(for message: Data) async throws -> P256Signature {
+    public func signature(for message: some ContiguousBytes) async throws -> P256Signature {
         try await signature(forDigest: try Hash.sha256.digest(message))
     }
 
     /// Signs a SHA-256 digest that you computed.
-    public func signature(forDigest digest: Data) async throws -> P256Signature {
+    public func signature(forDigest digest: some ContiguousBytes) async throws -> P256Signature {
+        let digest = digest.withUnsafeBytes { Data($0) }
         guard digest.count == 32 else {
             throw HardwareKeyError(.invalidInput, "A SHA-256 digest has 32 bytes, not \(digest.count).")
         }
         try require(.signing)
         return try await authorized(to: "sign") {
             try await store.sign(
-                SigningRequest(wrappedKey: dataRepresentation, digest: Data(digest), authorization: $0))
+                SigningRequest(wrappedKey: dataRepresentation, digest: digest, authorization: $0))
         }
     }
 
@@ -98,6 +102,8 @@ public struct HardwareKey: Sendable {
 
     /// The same key under another PIN. Copies of the old ``dataRepresentation`` go on working with the old PIN.
     ///
+    /// Nothing is stored, and the result has no name. For a named key, use ``KeyDirectory/changePIN(ofKeyNamed:to:)``.
+    ///
     /// - Parameter newPIN: When nil, the authentication context is asked for one.
     public func changingPIN(to newPIN: PIN? = nil) async throws -> HardwareKey {
         guard accessControl.requiresPIN else {
@@ -118,10 +124,8 @@ public struct HardwareKey: Sendable {
             return try await store.changePIN(
                 PINChangeRequest(wrappedKey: dataRepresentation, newPIN: source, authorization: authorization))
         }
-        var key = try HardwareKey(dataRepresentation: wrapped, in: store, authentication: authentication)
-        key.name = name
         if let pin = chosen.withLock({ $0 }) { authentication.learn(pin, of: wrapped) }
-        return key
+        return try HardwareKey(dataRepresentation: wrapped, in: store, authentication: authentication)
     }
 
     package static func create(

@@ -20,27 +20,28 @@ public struct KeyDirectory: Sendable {
     public func names() async throws -> [String] { try await offload { try files.names() } }
 
     /// The key of this name, or nil if there is none. A key that cannot be read is an error.
-    public func key(named name: String) async throws -> HardwareKey? {
-        try await offload { try files.read(name).map { try restore($0, name: name) } }
+    ///
+    /// A key that lacks some of `accessControl` is refused, so that nobody can swap in a weaker one.
+    public func key(named name: String, requiring accessControl: AccessControl = .unrestricted) async throws
+        -> HardwareKey?
+    {
+        let key = try await offload { try files.read(name).map { try restore($0, name: name) } }
+        try key?.accessControl.require(accessControl, of: "key \(name.quoted)")
+        return key
     }
 
     /// The key of this name, created if there is none. Racing tasks and processes all get the same key.
     ///
     /// An existing key that lacks some of the usage or access control in `options` is refused.
     public func key(named name: String, creatingWith options: KeyOptions) async throws -> HardwareKey {
-        guard let key = try await key(named: name) else {
+        guard let key = try await key(named: name, requiring: options.accessControl) else {
             do {
                 return try await createKey(named: name, options: options)
             } catch  where error.hardwareKeyCode == .alreadyExists {
                 return try await self.key(named: name, creatingWith: options)
             }
         }
-        guard key.usage.isSuperset(of: options.usage), key.accessControl.includes(options.accessControl) else {
-            throw HardwareKeyError(
-                .alreadyExists,
-                "The \(key.label) exists without the usage or access control asked for. Delete it or choose another name."
-            )
-        }
+        for usage in [KeyUsage.signing, .agreement] where options.usage.contains(usage) { try key.require(usage) }
         return key
     }
 
@@ -74,7 +75,7 @@ public struct KeyDirectory: Sendable {
     @discardableResult
     public func changePIN(ofKeyNamed name: String, to newPIN: PIN? = nil) async throws -> HardwareKey {
         let old = try await requiredKey(named: name)
-        let new = try await old.changingPIN(to: newPIN)
+        let new = try restore(try await old.changingPIN(to: newPIN).dataRepresentation, name: name)
         guard try await offload({ try files.replace(name, old.dataRepresentation, with: new.dataRepresentation) })
         else {
             throw HardwareKeyError(.storageFailure, "The \(old.label) changed meanwhile, and was left so. Try again.")

@@ -45,6 +45,9 @@ public struct P256PublicKey: Hashable, Sendable {
     /// or an age recipient. Other kinds of keys, and private keys, are refused by name.
     public init(parsing contents: Data) throws { self = try PublicKeyReader.key(in: contents) }
 
+    /// Reads a public key in any usual textual form.
+    public init(parsing text: String) throws { try self.init(parsing: text.utf8Data) }
+
     package init(_ key: AsymmetricKey) throws {
         guard key.kind == Curve.p256.rawValue else { throw Self.wrongKind(key.kind) }
         try self.init(point: try key.point, expectedCount: nil)
@@ -69,13 +72,15 @@ public struct P256PublicKey: Hashable, Sendable {
     public var pemRepresentation: String { PEM(label: "PUBLIC KEY", contents: derRepresentation).text }
 
     /// Whether `signature` is this key's ECDSA signature over the SHA-256 of `message`.
-    public func isValidSignature(_ signature: P256Signature, for message: Data) -> Bool {
+    public func isValidSignature(_ signature: P256Signature, for message: some ContiguousBytes) -> Bool {
         (try? Hash.sha256.digest(message)).map { isValidSignature(signature, forDigest: $0) } ?? false
     }
 
     /// Whether `signature` is this key's ECDSA signature over a 32-byte digest.
-    public func isValidSignature(_ signature: P256Signature, forDigest digest: Data) -> Bool {
-        (try? openSSLKey.isValidSignature(signature.derRepresentation, forDigest: digest, hash: .sha256)) ?? false
+    public func isValidSignature(_ signature: P256Signature, forDigest digest: some ContiguousBytes) -> Bool {
+        let digest = digest.withUnsafeBytes { Data($0) }
+        return (try? openSSLKey.isValidSignature(signature.derRepresentation, forDigest: digest, hash: .sha256))
+            ?? false
     }
 
     package var x: Data { Data(x963Representation[1..<33]) }

@@ -8,10 +8,12 @@ enum PublicKeyReader {
         if let key = try key(inBinary: contents) { return key }
         let text = contents.pastedText
         if case let blocks = try PEM.blocks(in: text), !blocks.isEmpty { return try key(inPEM: blocks) }
-        if text.hasPrefix("{") { return try key(inJWK: text) }
+        if text.hasPrefix("{") || text.contains("\"kty\""), let end = text.lastIndex(of: "}") {
+            return try key(inJWK: String(text[...end].drop { $0 != "{" }))
+        }
         if text.contains("AGE-SECRET-KEY-") { throw privateKeyGiven }
 
-        let lines = text.split(separator: "\n").map(\.trimmed).filter { !$0.hasPrefix("#") }
+        let lines = text.split(separator: "\n").map(\.trimmed).filter { !$0.hasPrefix("#") && !$0.hasPrefix("```") }
         let words = lines.flatMap { $0.split { $0.isWhitespace || $0 == "\"" || $0 == "'" } }.map(String.init)
         // RFC 4716, as PuTTY saves keys.
         if text.hasPrefix("---- BEGIN SSH2"),
@@ -87,11 +89,12 @@ enum PublicKeyReader {
     }
 
     private static func key(inJWK text: String) throws -> P256PublicKey {
-        let invalid = HardwareKeyError(.invalidInput, "This JSON is not a public JWK. It needs kty, crv, x and y.")
+        let invalid = HardwareKeyError(
+            .invalidInput, "This JSON is not a public JWK. It needs the kty EC, and crv, x and y.")
         guard let document = try JSON.decode(JWK.self, from: text.utf8Data) else { throw invalid }
         let keys = try (document.keys ?? [document]).map { jwk in
             guard jwk.d == nil else { throw privateKeyGiven }
-            guard let type = jwk.kty else { throw invalid }
+            guard let type = jwk.kty, type == "EC" || jwk.crv != "P-256" else { throw invalid }
             guard type == "EC", jwk.crv == "P-256" else { throw P256PublicKey.wrongKind(jwk.crv ?? type) }
             guard let x = jwk.x.flatMap(Data.init(anyBase64:)), let y = jwk.y.flatMap(Data.init(anyBase64:)) else {
                 throw invalid

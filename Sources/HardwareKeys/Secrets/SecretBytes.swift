@@ -15,6 +15,9 @@ public struct SecretBytes: Sendable, Equatable, ContiguousBytes, CustomStringCon
     /// The number of bytes.
     public var count: Int { buffer.count }
 
+    /// A copy that is not wiped, for an API that takes nothing but `Data`.
+    public var unprotectedData: Data { buffer.exposed }
+
     /// Lends the bytes to `body`.
     public func withUnsafeBytes<Value>(_ body: (UnsafeRawBufferPointer) throws -> Value) rethrows -> Value {
         try buffer.withUnsafeBytes(body)

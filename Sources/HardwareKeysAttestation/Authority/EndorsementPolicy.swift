@@ -57,7 +57,9 @@ struct EndorsementPolicy: Sendable {
         try roots.verify(
             leaf,
             intermediates: try Certificate.encodings(in: endorsement.intermediates).prefix(16).compactMap(
-                Certificate.init(der:)), at: now)
+                Certificate.init(der:)), at: now,
+            remedy:
+                "Put the maker's root and intermediates into the authority's ek-roots, or use `hwkey authority allow`.")
         // Makers' roots also sign things other than endorsement keys.
         guard var identity = TPMIdentity(in: leaf), !leaf.isAuthority,
             try leaf.hasExtendedKeyUsage(TPMIdentity.endorsementKeyPurpose) != false

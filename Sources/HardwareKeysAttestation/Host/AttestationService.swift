@@ -32,7 +32,7 @@ public struct AttestationService: Sendable {
     /// Makes a signing key, and returns its id: the SHA-256 of its public half, in Base64.
     public func generateKey(accessControl: AccessControl = .unrestricted) async throws -> String {
         let key = try await HardwareKey(
-            in: store, options: KeyOptions(usage: .signing, accessControl: accessControl),
+            in: store, usage: .signing, accessControl: accessControl,
             authentication: authentication)
         try await keys.add(key, named: try key.publicKey.identifier.hex)
         return try key.publicKey.keyID
@@ -55,7 +55,9 @@ public struct AttestationService: Sendable {
         let qualifyingData = try Self.nonce(data, clientDataHash)
         guard let enrollment = try await offload({ try files.enrollment() }) else {
             throw HardwareKeyError(
-                .notFound, "This host is not enrolled. Enroll it with an authority first (`hwkey enroll request`).")
+                .notFound,
+                "This host is not enrolled. Enroll it with an authority first: `hwkey enroll request`, or `enrollmentRequest()` in Swift."
+            )
         }
         let certification = try await key.authorized(to: "attest it") {
             try await store.certify(

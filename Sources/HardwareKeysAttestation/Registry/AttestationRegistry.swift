@@ -5,11 +5,11 @@ import HardwareKeysPrimitives
 /// A key that a verifier has accepted for one app.
 public struct RegisteredKey: Sendable, Hashable, Codable {
     /// The SHA-256 of the public key, in Base64.
-    public var keyID: String
+    public let keyID: String
     /// The app that it was attested for.
     public var appID: String
     /// The key that signs its assertions.
-    public var publicKey: P256PublicKey
+    public let publicKey: P256PublicKey
     /// `tpm` or `apple-appattest`.
     public var format: String
     /// When it was registered, to the second.

@@ -83,7 +83,9 @@ public struct AttestationVerifier: Sendable {
             }
             return certificate
         }
-        try roots.verify(chain[0], intermediates: Array(chain.dropFirst()), at: clock())
+        try roots.verify(
+            chain[0], intermediates: Array(chain.dropFirst()), at: clock(),
+            remedy: "Trust the root.pem of the authority that enrolled the host, or Apple's root.")
         return chain[0]
     }
 }

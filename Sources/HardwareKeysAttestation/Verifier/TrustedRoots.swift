@@ -19,6 +19,9 @@ public struct TrustedRoots: Sendable {
         try self.init(requiring: try Certificate.encodings(in: contents), in: "The data")
     }
 
+    /// Reads PEM certificates.
+    public init(parsing pem: String) throws { try self.init(parsing: pem.utf8Data) }
+
     /// Reads a file of PEM or DER certificates, or every file in a folder.
     public init(contentsOf location: URL) throws {
         try self.init(
@@ -48,7 +51,7 @@ public struct TrustedRoots: Sendable {
             ? [] : try FileSystem.names(in: path).flatMap { try files(at: path + "/" + $0, depth: depth + 1) }
     }
 
-    func verify(_ leaf: Certificate, intermediates: [Certificate], at date: Date) throws {
+    func verify(_ leaf: Certificate, intermediates: [Certificate], at date: Date, remedy: String) throws {
         switch try store.verify(leaf, intermediates: intermediates, at: date) {
         case .trusted: return
         case .outsideValidity:
@@ -58,7 +61,7 @@ public struct TrustedRoots: Sendable {
         case .untrusted(let reason):
             throw HardwareKeyError(
                 .untrustedCertificate,
-                "The certificate does not lead to a trusted root (\(reason)). Check the roots, and add any missing intermediate to them."
+                "The certificate, issued by \(leaf.issuerName.quoted), does not lead to a trusted root (\(reason)). \(remedy)"
             )
         }
     }

@@ -45,6 +45,12 @@ package struct Certificate: Sendable {
         }
     }
 
+    package var issuerName: String {
+        let text = certificate.use { X509_NAME_oneline(X509_get_issuer_name($0), nil, 0) }
+        defer { hwk_openssl_free(text) }
+        return text.map { String(String(cString: $0).prefix(200)) } ?? ""
+    }
+
     package var isVersion3: Bool { certificate.use(X509_get_version) == 2 }
     package var hasEmptySubject: Bool { certificate.use { X509_NAME_entry_count(X509_get_subject_name($0)) } == 0 }
     package var isAuthority: Bool { certificate.use(X509_check_ca) != 0 }

@@ -70,6 +70,15 @@ public struct Keychain: Sendable {
         return try await access(.remove) { try $0?.remove(service: service, name: name) ?? false }
     }
 
+    /// Removes all of this service's items at once.
+    public func removeAll() async throws {
+        try await access(.remove) { table in
+            for item in try table?.items() ?? [] where item.service.utf8.elementsEqual(service.utf8) {
+                _ = try table?.remove(service: service, name: item.name)
+            }
+        }
+    }
+
     /// This service's items, sorted by name.
     public func items() async throws -> [Item] {
         try await itemsOfAllServices().filter { $0.service.utf8.elementsEqual(service.utf8) }
@@ -149,6 +158,12 @@ extension Keychain {
         public func value<Value: Decodable>(_ type: Value.Type, for name: String) throws -> Value? {
             try table.value(service: service, name: name).map { try ValueCoding.decode(type, from: $0) }
         }
+
+        /// The bytes stored under `name`.
+        public func data(for name: String) throws -> Data? { try value(Data.self, for: name) }
+
+        /// The text stored under `name`.
+        public func string(for name: String) throws -> String? { try value(String.self, for: name) }
 
         /// Removes an item, and returns whether there was one.
         @discardableResult

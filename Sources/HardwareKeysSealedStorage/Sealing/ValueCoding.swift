@@ -1,5 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
+import HardwareKeysPrimitives
 
 /// `Data` is stored as it is and `String` as UTF-8, so that `hwkey` reads them. Everything else is JSON.
 enum ValueCoding {
@@ -31,6 +32,10 @@ enum ValueCoding {
             positiveInfinity: "inf", negativeInfinity: "-inf", nan: "nan")
         do {
             return try decoder.decode(type, from: data)
+        } catch DecodingError.keyNotFound(let key, _) {
+            throw HardwareKeyError(
+                .invalidInput,
+                "The stored value lacks \(key.stringValue.quoted), which \(type) needs. Make that property optional.")
         } catch is DecodingError {
             // The decoder's own message may quote the secret.
             throw HardwareKeyError(

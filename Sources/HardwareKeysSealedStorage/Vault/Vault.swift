@@ -21,11 +21,13 @@ public final class Vault: Sendable {
     let storage: any VaultStorage
     let authentication: AuthenticationContext
     let session: VaultSession
+    private let required: AccessControl
 
     init(
         _ store: any HardwareKeyStore, _ storage: any VaultStorage, _ authentication: AuthenticationContext,
-        _ idleTime: Duration?
+        _ idleTime: Duration?, requiring required: AccessControl = .unrestricted
     ) {
+        self.required = required
         self.store = store
         self.storage = storage
         self.authentication = authentication
@@ -46,12 +48,9 @@ public final class Vault: Sendable {
         in store: any HardwareKeyStore, storage: some VaultStorage, accessControl: AccessControl = .unrestricted,
         authentication: AuthenticationContext = .nonInteractive, lockingAfter idleTime: Duration? = nil
     ) async throws -> Vault {
-        let vault = Vault(store, storage, authentication, idleTime)
+        let vault = Vault(store, storage, authentication, idleTime, requiring: accessControl)
         if try await vault.create(accessControl) { return vault }
-        guard try await vault.status().accessControl.includes(accessControl) else {
-            throw HardwareKeyError(
-                .alreadyExists, "The vault exists without the access control asked for. Rotate it to change that.")
-        }
+        try await vault.status().accessControl.require(accessControl, of: "vault")
         return vault
     }
 
@@ -68,13 +67,16 @@ public final class Vault: Sendable {
     }
 
     /// Opens an existing vault, still locked, and never creates one. The parameters are those of `openOrCreate`.
+    ///
+    /// A vault that lacks some of `accessControl` is refused, so that nobody can swap in a weaker one.
     public static func open(
         in store: any HardwareKeyStore, storage: some VaultStorage,
+        requiring accessControl: AccessControl = .unrestricted,
         authentication: AuthenticationContext = .nonInteractive,
         lockingAfter idleTime: Duration? = nil
     ) async throws -> Vault {
-        let vault = Vault(store, storage, authentication, idleTime)
-        _ = try await vault.status()
+        let vault = Vault(store, storage, authentication, idleTime, requiring: accessControl)
+        try await vault.status().accessControl.require(accessControl, of: "vault")
         return vault
     }
 
@@ -129,6 +131,7 @@ public final class Vault: Sendable {
     {
         let data = try record.encoded()
         guard try await storage.store(data, replacing: old) else { return false }
+        try session.checkLineage(of: keyring) {}
         session.remember(UnlockedVault(data: data, record: record, keyring: keyring), since: epoch)
         return true
     }
@@ -164,6 +167,7 @@ public final class Vault: Sendable {
         guard let keyring = try record.box.open(secret: binding.secret, vaultID: record.vaultID),
             try record.isAuthentic(keyring)
         else { throw VaultRecord.damaged("it was changed") }
+        try session.checkLineage(of: keyring) { try record.accessControl.require(required, of: "vault") }
         return keyring
     }
 

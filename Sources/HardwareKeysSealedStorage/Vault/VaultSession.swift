@@ -16,6 +16,8 @@ final class VaultSession: Sendable {
         var unlocked: UnlockedVault?
         /// Rises with each `lock()`, so that an unlocking that it overtook is not kept.
         var epoch = 0
+        /// Derived from the first data key, which rotation and recovery keep. It outlasts `lock()`, and reveals nothing.
+        var lineage: SecretBuffer?
         var lastUse = ContinuousClock.now
         var timer: Task<Void, any Error>?
         var lastFailure: (at: ContinuousClock.Instant, error: any Error)?
@@ -58,6 +60,16 @@ final class VaultSession: Sendable {
                 throw error
             }
         }
+    }
+
+    /// Refuses a record that someone put in the place of the one first unlocked. `checkFirst` judges that one.
+    func checkLineage(of keyring: Keyring, checkFirst: () throws -> Void) throws {
+        let found = try keyring.derive("lineage", generation: 1, salt: keyring.vaultID)
+        guard let known = state.withLock(\.lineage) else {
+            try checkFirst()
+            return state.withLock { $0.lineage = found }
+        }
+        guard known == found else { throw VaultRecord.damaged("another vault's record has taken its place") }
     }
 
     func remember(_ unlocked: UnlockedVault, since epoch: Int) {

@@ -69,14 +69,6 @@ extension Workspace {
             .hardwareFailure, "The TPM's registers keep changing. Try again when the machine is calmer.")
     }
 
-    func policySession(saltedTo parent: ParentReference) throws -> Session {
-        if let policySession, policySession.salt == parent.name { return policySession }
-        try flush(&policySession)
-        let session = try startSession(.policy, saltedTo: parent)
-        policySession = session
-        return session
-    }
-
     /// Follows the order of `KeyPolicy`.
     private func satisfy(
         _ policy: KeyPolicy, of key: WrappedKey, in session: ESYS.Handle, _ credentials: Credentials,

@@ -92,10 +92,20 @@ final class Workspace {
     }
 
     func session(saltedTo parent: ParentReference) throws -> Session {
-        if let hmacSession, hmacSession.salt == parent.name { return hmacSession }
-        try flush(&hmacSession)
-        let session = try startSession(.hmac, saltedTo: parent)
-        hmacSession = session
+        try reuse(&hmacSession, as: .hmac, saltedTo: parent)
+    }
+
+    func policySession(saltedTo parent: ParentReference) throws -> Session {
+        try reuse(&policySession, as: .policy, saltedTo: parent)
+    }
+
+    private func reuse(_ kept: inout Session?, as type: ESYS.SessionType, saltedTo parent: ParentReference) throws
+        -> Session
+    {
+        if let kept, kept.salt == parent.name { return kept }
+        try flush(&kept)
+        let session = try startSession(type, saltedTo: parent)
+        kept = session
         return session
     }
 

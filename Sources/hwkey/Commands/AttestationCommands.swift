@@ -22,7 +22,7 @@ extension Command {
             options: [.endorsementKey, .base64, .output], example: "hwkey enroll request -o request.bin"
         ) { call in
             try call.finish(
-                try call.messageOutput(),
+                try call.binaryOutput(),
                 with: try await call.attestation.enrollmentRequest(endorsementKey: call.endorsementKey))
         },
         Command("enroll finish [FILE]", "Take the authority's response.", example: "hwkey enroll finish response.bin") {
@@ -59,6 +59,8 @@ extension Command {
         ) { call in
             var authority = try AttestationAuthority(at: URL(literalPath: call.name))
             try authority.allow(endorsementKeys: try call.contents(call.operand(1), "The key file"))
+            Console.say(
+                "The authority now trusts that endorsement key. The list is in \((call.name + "/ek-allowed").quoted).")
         },
         Command(
             "authority issue DIR [FILE]", "Check a host's request, and answer it.", options: [.days, .base64, .output],
@@ -68,7 +70,7 @@ extension Command {
                 try AttestationAuthority(at: URL(literalPath: call.name)), try call.number(.days, in: 1...10950) ?? 1825
             )
             try call.finish(
-                try call.messageOutput(),
+                try call.binaryOutput(),
                 with: try authority.issue(
                     try call.message(call.operand(1), "The request"), lifetime: .seconds(days * 86400)))
         },
@@ -79,7 +81,7 @@ extension Command {
             example: "hwkey attest device --app com.example.agent hello.json -o attestation.bin"
         ) { call in
             let (key, output, hash) = (
-                try await call.key(), try call.messageOutput(), try call.clientData(1).clientDataHash
+                try await call.key(), try call.binaryOutput(), try call.clientData(1).clientDataHash
             )
             try call.finish(
                 output, with: try await call.attestation.attestKey(key, appID: call[.app] ?? "", clientDataHash: hash))
@@ -89,7 +91,7 @@ extension Command {
             example: "hwkey assert device --app com.example.agent request.json -o assertion.bin"
         ) { call in
             let (key, output, hash) = (
-                try await call.key(), try call.messageOutput(), try call.clientData(1).clientDataHash
+                try await call.key(), try call.binaryOutput(), try call.clientData(1).clientDataHash
             )
             try call.finish(
                 output,
@@ -105,8 +107,6 @@ extension Invocation {
     fileprivate var endorsementKey: AttestationService.EndorsementKey {
         .init(self[.endorsementKey].flatMap(EndorsementKeyKind.init))
     }
-
-    fileprivate func messageOutput() throws -> Output { try output(has(.base64) ? .text : .binary("--base64")) }
 
     func clientData(_ index: Int) throws -> Data {
         try contents(operand(index), limit: Limit.protocolMessage, "The client data")

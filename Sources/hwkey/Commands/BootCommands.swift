@@ -37,7 +37,7 @@ extension Command {
             "boot approve", "Approve a boot state as a boot authority.",
             details: "With given values and --private-key it needs no TPM.",
             options: [.pcrs, .state, .authorityKey, .privateKey, .install, .output],
-            example: "hwkey boot approve --state state.json --private-key authority.pem -o approval.json", run: approve),
+            example: "hwkey boot approve --state state.json --private-key authority.key -o approval.json", run: approve),
         Command(
             "boot install [FILE]", "Install an approval on this machine.", example: "hwkey boot install approval.json"
         ) { call in

@@ -25,7 +25,13 @@ extension Command {
             options: [.digest, .signatureFormat, .base64, .output],
             example: "hwkey sign device report.pdf -o report.sig"
         ) { call in
-            let (key, output) = (try await call.key(), try call.output(call.has(.base64) ? .text : .binary("--base64")))
+            if let input = call.operand(1), input != "-",
+                call[.output].map(FileSystem.resolved) == FileSystem.resolved(input)
+            {
+                throw HardwareKeyError.usage(
+                    "-o names the file to be signed, which the signature would replace. Name another.")
+            }
+            let (key, output) = (try await call.key(), try call.binaryOutput())
             let signature = try await key.signature(forDigest: try call.digest(of: call.operand(1)))
             try call.finish(
                 output,
@@ -37,7 +43,7 @@ extension Command {
             options: [.digest], example: "hwkey verify device.pem report.sig report.pdf"
         ) { call in
             let key = try await call.publicKey(call.name)
-            let signature = try P256Signature(parsing: try call.contents(call.operand(1), "The signature file"))
+            let signature = try call.signature(call.operand(1) ?? "")
             guard key.isValidSignature(signature, forDigest: try call.digest(of: call.operand(2))) else {
                 throw HardwareKeyError(
                     .invalidSignature, "The signature is not valid. The data was changed, or another key signed it.")
@@ -63,7 +69,7 @@ extension Command {
             if let key = try? await call.home.keys().key(named: call.name), key.publicKey == recipient {
                 try key.require(.agreement)
             }
-            let output = try call.output(call.has(.base64) ? .text : .binary("--base64"))
+            let output = try call.binaryOutput()
             let box = try algorithm.encrypt(
                 try call.contents(call.operand(1), limit: Limit.message, "The message"), to: recipient)
             try call.finish(output, with: box)
@@ -84,6 +90,8 @@ extension Command {
 }
 
 extension Invocation {
+    func binaryOutput() throws -> Output { try output(has(.base64) ? .text : .binary("--base64")) }
+
     /// Writes `data` as `--hex` or `--base64` ask.
     func finish(_ output: Output, with data: Data) throws {
         if has(.hex) { return try output.finish(line: data.hex) }
@@ -93,6 +101,14 @@ extension Invocation {
             try output.write(data.dropFirst(start).prefix(piece).base64EncodedData())
         }
         try output.finish(line: "")
+    }
+
+    fileprivate func signature(_ path: String) throws -> P256Signature {
+        do {
+            return try P256Signature(parsing: try contents(path, "The signature file"))
+        } catch  where error.hardwareKeyCode != .storageFailure {
+            throw error.reworded { "\(path.quoted): \($0) The order is PUBLIC SIGNATURE FILE." }
+        }
     }
 
     fileprivate func digest(of path: String?) throws -> Data {

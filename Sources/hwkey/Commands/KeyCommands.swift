@@ -39,7 +39,7 @@ extension Command {
             }
         },
         Command(
-            "key public NAME", "Print a key's public half.", options: [.keyFormat, .output],
+            "key public NAME", "Print a key's public half.", options: [.keyFormat, .base64, .output],
             example: "hwkey key public device --format ssh >> authorized_keys", run: printPublicKey),
         Command(
             "key delete NAME", "Delete a key.", details: "Copies of its file elsewhere still work.",
@@ -138,8 +138,9 @@ private func printPublicKey(_ call: Invocation) async throws {
     let key = try await call.home.keys().requiredKey(named: call.name)
     let publicKey = key.publicKey
     switch call[.keyFormat] {
-    case "der": try call.output(.binary()).finish(with: publicKey.derRepresentation)
-    case "x963": try call.output(.binary()).finish(with: publicKey.x963Representation)
+    case "der": try call.finish(try call.binaryOutput(), with: publicKey.derRepresentation)
+    case "x963": try call.finish(try call.binaryOutput(), with: publicKey.x963Representation)
+    case _ where call.has(.base64): throw HardwareKeyError.usage("--base64 goes with --format der or x963.")
     case "jwk": try call.output(.text).finish(line: try publicKey.jwkRepresentation)
     case "pin": try call.output(.text).finish(line: try publicKey.spkiPin)
     case "ssh":

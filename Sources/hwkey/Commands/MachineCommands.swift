@@ -105,7 +105,9 @@ private func doctor(_ call: Invocation) async throws {
 
 private func setUp(_ call: Invocation) async throws {
     let setup = try await call.store.setUp {
-        if let path = call[.ownerPasswordFile] { return try PIN(reading: try call.input(path)) }
+        if let path = call[.ownerPasswordFile] {
+            return try PIN(reading: try call.secretInput(path, "--owner-password-file"))
+        }
         let unavailable = HardwareKeyError(.ownerPasswordRequired, "There is no way to ask.")
         return try? await Console.askSecret("The TPM's owner password", unavailable: unavailable).map(PIN.init(bytes:))
     }

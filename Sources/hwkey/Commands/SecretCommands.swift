@@ -63,13 +63,14 @@ extension Invocation {
     fileprivate func missingSecret(_ name: String) -> HardwareKeyError {
         HardwareKeyError(
             .notFound,
-            "There is no secret \(name.quoted) in the service \(service.quoted). See `hwkey secret list --all`.")
+            "There is no secret \(name.quoted) in the service \(service.quoted) of \(home.folder.filePath.quoted). See `hwkey secret list --all`."
+        )
     }
 }
 
 private func setSecret(_ call: Invocation) async throws {
     try Limit.checkName(call.name, "name")
-    let input = try call.input(call.operand(1))
+    let input = try call.secretInput(call.operand(1), "FILE")
     let value: Data
     if input.isTerminal {
         let nothing = HardwareKeyError.usage("No value was given, so nothing was stored.")
@@ -80,7 +81,13 @@ private func setSecret(_ call: Invocation) async throws {
     } else {
         value = try input.readToEnd(limit: Limit.keychainValue, "The value")
     }
-    try await call.keychain(of: try await call.vaultCreatedIfMissing()).set(value, for: call.name)
+    let keychain = try await call.keychain(of: try await call.vaultCreatedIfMissing())
+    // An empty pipe usually means that the program before it failed.
+    if value.isEmpty, input === File.standardInput, try await keychain.data(for: call.name)?.isEmpty == false {
+        throw HardwareKeyError.usage(
+            "Standard input was empty, so the secret was left as it is. To empty it, give /dev/null as FILE.")
+    }
+    try await keychain.set(value, for: call.name)
 }
 
 private func listSecrets(_ call: Invocation) async throws {

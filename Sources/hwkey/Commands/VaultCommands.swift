@@ -116,7 +116,7 @@ private func recoverVault(_ call: Invocation) async throws {
     let missing = HardwareKeyError.usage("No recovery code was given. Give --code-file FILE.")
     let typed =
         call.has(.codeFile)
-        ? try call.contents(call[.codeFile], "The code file")
+        ? try call.secretInput(call[.codeFile], "--code-file").readToEnd(limit: Limit.smallFile, "The code file")
         : try await Console.askSecret("Recovery code", unavailable: missing)?.exposed
     guard let typed else { throw missing }
     let code = try RecoveryCode(parsing: typed.pastedText)

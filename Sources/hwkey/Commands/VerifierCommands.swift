@@ -39,7 +39,8 @@ extension Command {
             example: "hwkey verifier challenge --registry keys.sqlite"
         ) { call in
             let lifetime = Duration.seconds(try call.number(.lifetime, in: 1...31_536_000) ?? 300)
-            try call.output(.text).finish(line: try await call.registry().makeChallenge(lifetime: lifetime))
+            try call.output(.text).finish(
+                line: try await call.registry(creating: true).makeChallenge(lifetime: lifetime))
         },
         Command(
             "verifier register [CLIENT_DATA]", "Check an attestation, register its key and print the key's id.",
@@ -99,13 +100,18 @@ extension Command {
 }
 
 extension Invocation {
-    fileprivate func registry() async throws -> SQLRegistry {
+    fileprivate func registry(creating: Bool = false) async throws -> SQLRegistry {
         guard let place = self[.registry] ?? Home.variable("HWKEY_REGISTRY") else {
             return try await .sqlite(at: home.folder.appending(path: "registry.sqlite"))
         }
         guard place.hasPrefix("postgres://") || place.hasPrefix("postgresql://") else {
             guard !place.isEmpty, !place.contains("://") else {
                 throw HardwareKeyError.usage("The registry is a file's path or a postgresql:// URL.")
+            }
+            guard try creating || FileSystem.exists(place) else {
+                throw HardwareKeyError(
+                    .storageFailure,
+                    "There is no registry at \(place.quoted). Check the path; the first challenge creates it.")
             }
             return try await .sqlite(at: URL(literalPath: place))
         }

@@ -1,4 +1,5 @@
 import FoundationEssentials
+import Glibc
 import HardwareKeys
 import HardwareKeysPrimitives
 import HardwareKeysTPM2
@@ -50,6 +51,17 @@ final class Invocation: Sendable {
         return .standardInput
     }
 
+    /// For a file of secrets. Someone may have given the secret itself, so the error does not repeat it.
+    func secretInput(_ path: String?, _ subject: String) throws -> File {
+        do {
+            return try input(path)
+        } catch let error as HardwareKeyError where error.backendStatus == UInt32(ENOENT) {
+            throw HardwareKeyError(
+                .storageFailure,
+                "Could not open \(subject): No such file. Give a file's path; a secret is never an argument.")
+        }
+    }
+
     func contents(_ path: String?, limit: Int = Limit.smallFile, _ subject: String) throws -> Data {
         try input(path).readToEnd(limit: limit, subject)
     }
@@ -68,7 +80,7 @@ final class Invocation: Sendable {
     /// The PIN in `--pin-file`, which may be a pipe that can be read only once.
     func pin() throws -> PIN? {
         try givenPIN.withLock { pin in
-            pin = try pin ?? self[.pinFile].map { try PIN(reading: try input($0)) }
+            pin = try pin ?? self[.pinFile].map { try PIN(reading: try secretInput($0, "--pin-file")) }
             return pin
         }
     }
@@ -78,7 +90,9 @@ final class Invocation: Sendable {
     ///   - memory: Given by servers, which ask through SSH_ASKPASS when they can.
     func authentication(reusesPIN: Bool = true, remembering memory: Duration? = nil) throws -> AuthenticationContext {
         let pin = try pin()
-        let newPIN = try self[.newPINFile].map { try PIN(reading: try input($0)) } ?? (reusesPIN ? pin : nil)
+        let newPIN =
+            try self[.newPINFile].map { try PIN(reading: try secretInput($0, "--new-pin-file")) }
+            ?? (reusesPIN ? pin : nil)
         return AuthenticationContext(
             pin: pin, remembering: memory ?? .zero,
             prompt: { request in

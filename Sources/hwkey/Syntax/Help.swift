@@ -3,7 +3,8 @@ enum Help {
     static let tagline = "keys, signatures and secrets in a TPM 2.0"
     static let conventions = """
         Options go before or after the command, and -- ends them. FILE omitted or - is standard input. Data goes to \
-        standard output and messages to standard error. PUBLIC is a public key file in any usual form, or a key's name.
+        standard output and messages to standard error. PUBLIC is a public key file in any usual form, a key's name, \
+        or the key itself as text.
         """
     static let exitStatuses = [
         ("0", "Success."),

@@ -47,7 +47,13 @@ enum Parser {
         var (arguments, unknown, rest) = (Arguments(), String?.none, words[...])
         while let word = rest.popFirst() {
             if word == "--" { break }
-            guard word.utf8.first == UInt8(ascii: "-"), word != "-" else {
+            if let dash = word.first, "\u{2013}\u{2014}\u{2212}".contains(dash),
+                everyOption.contains(where: { word.dropFirst().hasPrefix($0.name) })
+            {
+                throw HardwareKeyError.usage(
+                    "An option starts with a typographic dash, as pasting can leave it. Type -- instead.")
+            }
+            guard word.utf8.first == UInt8(ascii: "-"), word != "-", !word.hasPrefix("-----BEGIN") else {
                 arguments.operands.append(word)
                 continue
             }
@@ -99,7 +105,9 @@ enum Parser {
             throw fail("\(missing) is missing.")
         }
         if arguments.operands.count > command.operands.count, command.operands.last?.contains("…") != true {
-            throw fail("There are too many arguments.")
+            throw fail(
+                "There are too many arguments."
+                    + (arguments.options[Option.pin.name] == nil ? "" : " --pin takes no value: the PIN is asked for."))
         }
         if let missing = command.options.first(where: { $0.isRequired && arguments.options[$0.name] == nil }) {
             throw fail("\(missing.spelling) is missing.")

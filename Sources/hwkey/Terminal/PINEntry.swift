@@ -12,7 +12,8 @@ enum PINEntry {
             try await Console.askSecret(question, prefersAskpass: prefersAskpass, unavailable: unavailable).map(
                 PIN.init(bytes:))
         }
-        guard request.isNew else { return try await ask("PIN for \(key), to \(request.reason)") }
+        let warning = request.previousFailure.map { $0.message + " " } ?? ""
+        guard request.isNew else { return try await ask("\(warning)PIN for \(key), to \(request.reason)") }
         guard let first = try await ask("New PIN for \(key)"), let second = try await ask("Repeat the new PIN") else {
             return nil
         }

@@ -38,7 +38,7 @@ final class Prompter: Sendable {
 
 struct PINTests {
     @Test(
-        arguments: [("right", nil, 0), ("wrong", .wrongPIN, 1), (nil, .pinRequired, 0)]
+        arguments: [("right", nil, 0), ("wrong", .wrongPIN, 1), (nil, .pinCancelled, 0)]
             as [(String?, HardwareKeyError.Code?, Int)])
     func concurrentOperationsShareOnePromptAndOneTry(answer: String?, expected: HardwareKeyError.Code?, tries: Int)
         async throws
@@ -110,13 +110,23 @@ struct PINTests {
         let scratch = try Scratch()
         let requests = Mutex<[String]>([])
         let context = AuthenticationContext { request in
-            requests.withLock { $0.append("\(request.keyName ?? "") \(request.isNew) \(request.reason)") }
-            return try PIN("1")
+            try requests.withLock { requests in
+                requests.append(
+                    "\(request.keyName ?? "") \(request.isNew) \(request.reason) \(request.previousFailure?.triesLeft ?? -1)"
+                )
+                return try PIN(requests.count == 2 ? "wrong" : "1")
+            }
         }
         let keys = KeyDirectory(at: scratch.url, store: SoftwareKeyStore(), authentication: context)
         let key = try await keys.createKey(named: "k", options: KeyOptions(accessControl: .pin))
-        _ = try await key.authenticated(by: context, reason: "log in").signature(for: message)
-        #expect(requests.withLock { $0 } == ["k true protect it", "k false log in"])
+        await expectError(.wrongPIN) {
+            try await key.authenticated(by: context, reason: "log in").signature(for: message)
+        }
+        for _ in 0..<2 { _ = try await key.signature(for: [1, 2, 3] as [UInt8]) }
+        #expect(
+            requests.withLock { $0 } == [
+                "k true protect the key -1", "k false log in -1", "k false sign 2", "k false sign -1",
+            ])
     }
 
     @Test func emptyOrMissingPINsNeverReachTheTPM() async throws {
@@ -124,8 +134,8 @@ struct PINTests {
             let key = try await HardwareKey(in: tpm.store, .pin, .pin("right"))
             tpm.tap.reset()
             for context in [.nonInteractive, Prompter("").context(), Prompter(nil).context()] {
-                await expectError(.pinRequired) { try await key.authenticated(by: context).exercise() }
-                await expectError(.pinRequired) { try await HardwareKey(in: tpm.store, .pin, context) }
+                await expectError(.pinRequired, .pinCancelled) { try await key.authenticated(by: context).exercise() }
+                await expectError(.pinRequired, .pinCancelled) { try await HardwareKey(in: tpm.store, .pin, context) }
             }
             await expectError(.invalidInput) { try PIN("\0") }
             #expect(Set(tpm.tap.commands).isSubset(of: ["Load", "GetCapability"]))

@@ -122,10 +122,11 @@ struct KeyTests {
         let scratch = try Scratch()
         let keys = KeyDirectory(at: scratch.url, store: store, authentication: try .pin("1"))
         try await keys.createKey(named: "plain", options: KeyOptions(usage: .signing))
-        await expectError(.alreadyExists) {
+        await expectError(.weakerAccessControl) {
             try await keys.key(named: "plain", creatingWith: KeyOptions(usage: .signing, accessControl: .pin))
         }
-        await expectError(.alreadyExists) { try await keys.key(named: "plain", creatingWith: KeyOptions()) }
+        await expectError(.weakerAccessControl, saying: "a PIN") { try await keys.key(named: "plain", requiring: .pin) }
+        await expectError(.usageNotPermitted) { try await keys.key(named: "plain", creatingWith: KeyOptions()) }
         try message.write(to: scratch["plain.key"])
         await expectError(.damaged) { try await keys.key(named: "plain", creatingWith: KeyOptions()) }
         #expect(try Data(contentsOf: scratch["plain.key"]) == message)

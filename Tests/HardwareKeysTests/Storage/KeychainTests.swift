@@ -39,6 +39,8 @@ struct KeychainTests {
         #expect(try await keychain.itemsOfAllServices().count == 4)
         #expect(try await keychain.remove("user"))
         #expect(try await !keychain.contains("user"))
+        try await keychain.removeAll()
+        #expect(try await keychain.items().isEmpty)
         #expect(try await reopened(service: "other").contains("user"))
         #expect(FileSystem.mode(of: scratch["db"].filePath).map { $0 & 0o777 } == 0o600)
         #expect(try FileSystem.names(in: scratch.url.filePath) == ["db"])

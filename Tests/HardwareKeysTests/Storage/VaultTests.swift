@@ -98,7 +98,10 @@ struct VaultTests {
         for data in sealed { #expect(try await vault.unseal(data) == message) }
         #expect(FileSystem.mode(of: scratch["vault"].filePath).map { $0 & 0o777 } == 0o600)
         await expectError(.alreadyExists) { try await Vault.create(in: store, storage: .file(scratch["vault"])) }
-        await expectError(.alreadyExists) {
+        await expectError(.weakerAccessControl) {
+            try await Vault.open(in: store, storage: .file(scratch["vault"]), requiring: .pin)
+        }
+        await expectError(.weakerAccessControl) {
             try await Vault.openOrCreate(in: store, storage: .file(scratch["vault"]), accessControl: .pin)
         }
         try FileSystem.remove(scratch["vault"].filePath)
@@ -130,6 +133,16 @@ struct VaultTests {
         let claimingPIN = MemoryVaultStorage(record: try #require(storage.load()).flippingBit(25 * 8).rechecksummed)
         let vault = try await Vault.openOrCreate(in: store, storage: claimingPIN, accessControl: .pin)
         await expectError(.damaged, saying: "not those of its key") { try await vault.unlock() }
+    }
+
+    @Test func aVaultThatIsSwappedAfterOpeningIsRefused() async throws {
+        let weak = MemoryVaultStorage()
+        _ = try await Vault.create(in: store, storage: weak)
+        let used = try await Vault.create(in: store, storage: storage, accessControl: .pin, authentication: .pin("1"))
+        let unused = try await Vault.open(in: store, storage: storage, requiring: .pin)
+        #expect(storage.store(try #require(weak.load()), replacing: storage.load()))
+        await expectError(.damaged, saying: "taken its place") { try await used.seal(message) }
+        await expectError(.weakerAccessControl) { try await unused.seal(message) }
     }
 
     @Test func aLockDuringRotationHoldsAndANewPINIsNotMistakenForTheOld() async throws {

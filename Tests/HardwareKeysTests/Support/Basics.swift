@@ -110,7 +110,7 @@ extension HardwareKey {
     init(in store: any HardwareKeyStore, _ access: AccessControl, _ context: AuthenticationContext = .nonInteractive)
         async throws
     {
-        try await self.init(in: store, options: KeyOptions(accessControl: access), authentication: context)
+        try await self.init(in: store, accessControl: access, authentication: context)
     }
 
     /// Signs and agrees, and checks both results.
