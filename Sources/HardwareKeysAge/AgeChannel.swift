@@ -1,7 +1,6 @@
 package import FoundationEssentials
 import HardwareKeys
 import HardwareKeysPrimitives
-import Synchronization
 
 /// The stanzas that age and a plugin exchange: `-> WORDS`, then a body in lines of Base64 of which the last is short.
 package final class AgeChannel: Sendable {
@@ -15,7 +14,7 @@ package final class AgeChannel: Sendable {
 
     private let read: @Sendable () throws -> Data
     private let write: @Sendable (Data) throws -> Void
-    private let input = Mutex((pending: Data(), total: 0))
+    private let input = Locked((pending: Data(), total: 0))
 
     /// - Parameter read: Returns the next bytes, or none at the end.
     package init(read: @escaping @Sendable () throws -> Data, write: @escaping @Sendable (Data) throws -> Void) {

@@ -2,7 +2,6 @@ public import FoundationEssentials
 import HardwareKeys
 import HardwareKeysPrimitives
 import HardwareKeysTPM2Wire
-import Synchronization
 
 /// Keys in a TPM 2.0.
 ///
@@ -34,7 +33,7 @@ public final class TPM2KeyStore: Sendable {
     private let bootApprovals: BootApprovalDirectory?
     private let approvalGate = Gate()
     /// Adopted keys whose files denied a PIN that they have, by private area. Each further use would cost a try.
-    private let mislabeledKeys = Mutex<[Data: HardwareKeyError]>([:])
+    private let mislabeledKeys = Locked<[Data: HardwareKeyError]>([:])
 
     /// Connects to a TPM, or throws an error that says why it cannot be reached.
     ///

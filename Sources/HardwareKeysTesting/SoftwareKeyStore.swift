@@ -1,7 +1,6 @@
 public import FoundationEssentials
 public import HardwareKeys
 import HardwareKeysPrimitives
-import Synchronization
 
 /// A store for unit tests that needs no hardware and protects nothing: its keys are in this process's memory.
 ///
@@ -19,7 +18,7 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
     /// The conditions given at creation.
     public let supportedConditions: AccessConditions
     private let seed: String
-    private let state = Mutex(State())
+    private let state = Locked(State())
 
     /// Creates a store.
     ///

@@ -6,7 +6,7 @@ import json
 import jwt
 import pytest
 from cryptography import x509
-from support import PIN
+from support import PIN, ROOT, free_port
 
 PROVIDER = "-provider tpm2 -provider default -propquery '?provider=tpm2'"
 
@@ -82,6 +82,10 @@ def test_requests_and_certificates(sh):
         "/CN=x --san DNS:ü.example",
     ]:
         sh.says(f"hwkey csr k --subject {bad}", "hwkey: ", 2)
+
+
+def test_mutual_tls_with_an_exported_key(sh):
+    assert sh(f"{ROOT}/Tests/mutual-tls {free_port()}").count(b"Subject") == 2
 
 
 def test_pyjwt_verifies_our_tokens(sh):

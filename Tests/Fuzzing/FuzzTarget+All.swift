@@ -9,13 +9,17 @@ import HardwareKeysSealedStorage
 import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
 import HardwareKeysTesting
-import Synchronization
 
 extension FuzzTarget {
     package static let all = [keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text]
 
     private static let store = SoftwareKeyStore()
-    private static let vault = Result { try wait { try await Vault.create(in: store, storage: .memory) } }
+    /// An array, because the leak check would take a `Data` that a task made for lost.
+    private static let record = Result {
+        let storage = MemoryVaultStorage()
+        _ = try wait { try await Vault.create(in: store, storage: storage) }
+        return Array(storage.load() ?? Data())
+    }
     private static let publicKey = Result {
         try TPM2KeyStore().attributes(ofWrappedKey: fixture("home/keys/plain.key")).publicKey
     }
@@ -67,16 +71,16 @@ extension FuzzTarget {
     private static let sealedStream = FuzzTarget(
         "sealed-stream",
         seeds: {
-            try wait { [try await vault.get().seal(Data(count: 40)), try await vault.get().seal(Data(count: 66000))] }
+            try wait { [try await vault().seal(Data(count: 40)), try await vault().seal(Data(count: 66000))] }
         },
         { input in
-            let plain = try wait { try await vault.get().unseal(input) }
+            let plain = try wait { try await vault().unseal(input) }
             try require([40, 66000].contains(plain.count) && !plain.contains { $0 != 0 }, "only what was sealed opens")
         },
         { input in
-            let rest = Mutex(input)
+            let rest = Locked(input)
             try wait {
-                try await vault.get().unseal { buffer in
+                try await vault().unseal { buffer in
                     rest.withLock { rest in
                         defer { rest = rest.dropFirst(min(buffer.count, 30000)) }
                         buffer.copyBytes(from: rest.prefix(min(buffer.count, 30000)))
@@ -210,8 +214,12 @@ extension FuzzTarget {
         { _ = try JSON.isStrictObject($0) },
         { try require(!$0.pastedText.escaped.utf8.contains { $0 < 0x20 }, "escaped text has no control character") })
 
+    private static func vault() async throws -> Vault {
+        try await Vault.open(in: store, storage: MemoryVaultStorage(record: Data(record.get())))
+    }
+
     private static func plugin(reading input: Data) -> AgePlugin {
-        let rest = Mutex<Data?>(input)
+        let rest = Locked<Data?>(input)
         return AgePlugin(channel: AgeChannel(read: { rest.withLock { $0.take() } ?? Data() }, write: { _ in }))
     }
 }

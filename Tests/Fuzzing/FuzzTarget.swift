@@ -3,7 +3,6 @@ import FoundationEssentials
 import Glibc
 import HardwareKeys
 import HardwareKeysPrimitives
-import Synchronization
 
 /// One parser, fed hostile bytes by libFuzzer (scripts/fuzz) and by a seeded test.
 package struct FuzzTarget: Sendable {
@@ -47,7 +46,7 @@ package struct FuzzTarget: Sendable {
     }
 
     static func wait<Value: Sendable>(_ body: @escaping @Sendable () async throws -> Value) throws -> Value {
-        let result = Mutex<Result<Value, any Error>>(.failure(CancellationError()))
+        let result = Locked<Result<Value, any Error>>(.failure(CancellationError()))
         let done = DispatchSemaphore(value: 0)
         Task {
             do {

@@ -30,7 +30,7 @@ public final class AuthenticationContext: Sendable {
     let approvalLifetime: Duration
     private let prompt: Prompt?
     private let memory: Duration
-    private let state: Mutex<State>
+    private let state: Locked<State>
 
     /// Creates a context.
     ///
@@ -48,7 +48,7 @@ public final class AuthenticationContext: Sendable {
         self.approver = approver
         self.memory = memory.bounded
         self.approvalLifetime = min(max(approvalLifetime, .seconds(1)), .seconds(3600))
-        state = Mutex(State(givenPIN: pin))
+        state = Locked(State(givenPIN: pin))
     }
 
     /// Forgets every PIN, given or remembered, and fails the operations that still wait for one.

@@ -11,7 +11,7 @@ final class PINAttempt: Sendable {
 
     let users = Atomic(0)
     let hasExpiryTimer = Atomic(false)
-    private let state = Mutex(State())
+    private let state = Locked(State())
     private let gate = Gate()
 
     var acceptedAt: ContinuousClock.Instant? { state.withLock(\.acceptedAt) }

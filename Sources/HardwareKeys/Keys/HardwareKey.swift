@@ -1,6 +1,5 @@
 public import FoundationEssentials
 import HardwareKeysPrimitives
-import Synchronization
 
 /// A P-256 key whose private half never leaves its hardware.
 ///
@@ -113,7 +112,7 @@ public struct HardwareKey: Sendable {
         guard let store = store as? any PINChangingKeyStore else {
             throw HardwareKeyError(.unsupported, "This store cannot change PINs. Create a new key.")
         }
-        let chosen = Mutex(newPIN)
+        let chosen = Locked(newPIN)
         let wrapped = try await authorized(to: "change its PIN") { authorization in
             let source: @Sendable () async throws -> PIN = {
                 if let newPIN { return newPIN }

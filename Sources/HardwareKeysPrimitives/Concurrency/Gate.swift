@@ -1,5 +1,3 @@
-import Synchronization
-
 /// Lets one task at a time through, in order of arrival, across suspension points.
 package final class Gate: Sendable {
     private struct State {
@@ -8,7 +6,7 @@ package final class Gate: Sendable {
         var waiting: [(ticket: Int, continuation: CheckedContinuation<Void, any Error>)] = []
     }
 
-    private let state = Mutex(State())
+    private let state = Locked(State())
 
     package init() {}
 

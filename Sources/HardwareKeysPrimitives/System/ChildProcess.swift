@@ -1,14 +1,13 @@
 import CHardwareKeysSystem
 import FoundationEssentials
 import Glibc
-import Synchronization
 
 /// A program that this process started. It is killed and reaped with its last reference.
 package final class ChildProcess: Sendable {
     package let identifier: Int32
     /// A service's pipe, whose closing ends it.
     private let lifeline: File?
-    private let status = Mutex<Int32?>(nil)
+    private let status = Locked<Int32?>(nil)
 
     /// - Parameters:
     ///   - files: The child's descriptors from 0 up. It inherits no others.

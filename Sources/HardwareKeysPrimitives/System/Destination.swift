@@ -1,14 +1,13 @@
 import Glibc
-import Synchronization
 
 /// Where a result goes: a file that appears whole or not at all, or a pipe or device that takes it as it comes.
 package final class Destination: Sendable {
     package let file: File
-    private let pending: Mutex<PendingFile?>
+    private let pending: Locked<PendingFile?>
 
     package init(_ stream: File) {
         file = stream
-        pending = Mutex(nil)
+        pending = Locked(nil)
     }
 
     /// A file that is replaced keeps its mode, as far as `mode` allows.
@@ -17,12 +16,12 @@ package final class Destination: Sendable {
         // These name open descriptors, and replacing the file behind one would cut off whoever holds it.
         let isDescriptor = ["/dev/std", "/dev/fd/", "/proc/self/fd/"].contains(where: path.hasPrefix)
         if let existing, isDescriptor || existing & S_IFMT != S_IFREG {
-            pending = Mutex(nil)
+            pending = Locked(nil)
             file = try File(opening: path, flags: O_WRONLY | O_APPEND)
         } else {
             let pending = try PendingFile(path, mode: mode & (existing ?? mode))
             file = pending.file
-            self.pending = Mutex(pending)
+            self.pending = Locked(pending)
         }
     }
 

@@ -13,7 +13,7 @@ final class ChunkPipeline: Sendable {
     private let readTurns = [DispatchSemaphore(value: 0), DispatchSemaphore(value: 0)]
     private let writeTurns = [DispatchSemaphore(value: 0), DispatchSemaphore(value: 0)]
     private let hasInputEnded = Atomic(false)
-    private let failure = Mutex<(any Error)?>(nil)
+    private let failure = Locked<(any Error)?>(nil)
 
     init(
         _ direction: ChunkCipher.Direction, key: SecretBuffer, read: @escaping Vault.Reader,

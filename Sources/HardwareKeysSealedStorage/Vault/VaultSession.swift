@@ -1,7 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
 import HardwareKeysPrimitives
-import Synchronization
 
 /// A record that has been authenticated, and its keys.
 struct UnlockedVault: Sendable {
@@ -25,7 +24,7 @@ final class VaultSession: Sendable {
 
     private let authentication: AuthenticationContext
     private let idleTime: Duration?
-    private let state = Mutex(State())
+    private let state = Locked(State())
     private let gate = Gate()
 
     init(authentication: AuthenticationContext, idleTime: Duration?) {

@@ -1,6 +1,5 @@
 public import FoundationEssentials
 import HardwareKeysPrimitives
-import Synchronization
 
 /// Where a vault keeps its record: a few hundred bytes that are of no use without the hardware or the recovery code.
 ///
@@ -35,10 +34,10 @@ public struct FileVaultStorage: VaultStorage {
 
 /// Keeps a vault's record in memory, for tests.
 public final class MemoryVaultStorage: VaultStorage {
-    private let record: Mutex<Data?>
+    private let record: Locked<Data?>
 
     /// Starts with `record`, or with none.
-    public init(record: Data? = nil) { self.record = Mutex(record) }
+    public init(record: Data? = nil) { self.record = Locked(record) }
 
     /// Returns the record.
     public func load() -> Data? { record.withLock { $0 } }

@@ -2,7 +2,6 @@ public import FoundationEssentials
 public import HardwareKeys
 import HardwareKeysPrimitives
 import HardwareKeysTPM2Wire
-import Synchronization
 
 extension TPM2KeyStore: HardwareKeyStore {
     /// All four conditions.
@@ -83,7 +82,7 @@ extension TPM2KeyStore: PINChangingKeyStore {
     /// Wraps the key under a new PIN, once all its conditions are met. Programs use `HardwareKey` for this.
     public func changePIN(_ request: PINChangeRequest) async throws -> Data {
         let key = try WrappedKey(parsing: request.wrappedKey)
-        let newAuth = Mutex<SecretBuffer?>(nil)
+        let newAuth = Locked<SecretBuffer?>(nil)
         return try await withCredentials(for: key, from: request.authorization) {
             let auth = try key.publicArea.authValue(for: try await request.newPIN())
             newAuth.withLock { $0 = auth }

@@ -5,7 +5,6 @@ import Glibc
 import HardwareKeys
 import HardwareKeysPrimitives
 import HardwareKeysTPM2Wire
-import Synchronization
 
 /// Any other TCTI, through tpm2-tss's loader, on a thread of its own.
 ///
@@ -15,8 +14,8 @@ final class LoadedTCTI: Transport {
     private final class Mailbox: Sendable {
         let configuration: String
         /// Nil tells the thread to end.
-        let command = Mutex<Data?>(nil)
-        let response = Mutex<Result<Data, HardwareKeyError>>(.success(Data()))
+        let command = Locked<Data?>(nil)
+        let response = Locked<Result<Data, HardwareKeyError>>(.success(Data()))
         let hasCommand = DispatchSemaphore(value: 0)
         let hasResponse = DispatchSemaphore(value: 0)
 

@@ -1,11 +1,10 @@
 import Dispatch
 import Glibc
 import HardwareKeysPrimitives
-import Synchronization
 
 /// Flushes what open connections have loaded when the process exits.
 enum ExitCleanUp {
-    private static let connected = Mutex<[ObjectIdentifier: TPMActor]>([:])
+    private static let connected = Locked<[ObjectIdentifier: TPMActor]>([:])
 
     private static let registration: Void = {
         // Exit handlers run in reverse, so OpenSSL must register its own first: ours may wait for an operation to end.

@@ -10,7 +10,7 @@ final class Invocation: Sendable {
     let home: Home
     private let arguments: Arguments
     private let hasUsedStandardInput = Atomic(false)
-    private let givenPIN = Mutex<PIN?>(nil)
+    private let givenPIN = Locked<PIN?>(nil)
 
     init(_ arguments: Arguments) throws {
         self.arguments = arguments

@@ -1,11 +1,10 @@
 import HardwareKeysPrimitives
-import Synchronization
 
 /// One line on the terminal that appears once a job has taken half a second.
 final class Progress: Sendable {
     private let verb: String
     private let isEnabled: Bool
-    private let state = Mutex((done: 0, nextUpdate: ContinuousClock.now + .milliseconds(500), isShown: false))
+    private let state = Locked((done: 0, nextUpdate: ContinuousClock.Instant?.none, isShown: false))
 
     init(_ verb: String, isEnabled: Bool = true) {
         self.verb = verb
@@ -15,7 +14,8 @@ final class Progress: Sendable {
     func add(bytes: Int, of total: Int?) {
         update { done in
             done += bytes
-            return "\(done >> 20) MiB" + (total.map { " of \($0 >> 20) MiB" } ?? "")
+            // A PIN prompt may come between the first read, of the header, and the rest.
+            return done < 1 << 20 ? nil : "\(done >> 20) MiB" + (total.map { " of \($0 >> 20) MiB" } ?? "")
         }
     }
 
@@ -25,13 +25,13 @@ final class Progress: Sendable {
         if state.withLock(\.isShown) { try? File.standardError.write("\r\u{1b}[K".utf8Data) }
     }
 
-    private func update(_ describe: (inout Int) -> String) {
+    private func update(_ describe: (inout Int) -> String?) {
         guard isEnabled else { return }
         state.withLock { state in
-            // A PIN prompt may come between the first read, of the header, and the rest.
-            if state.done < 1024, !state.isShown, state.done > 0 { state.nextUpdate = .now + .milliseconds(500) }
-            let text = describe(&state.done)
-            guard .now >= state.nextUpdate else { return }
+            guard let text = describe(&state.done) else { return }
+            let due = state.nextUpdate ?? .now + .milliseconds(500)
+            state.nextUpdate = due
+            guard .now >= due else { return }
             (state.nextUpdate, state.isShown) = (.now + .milliseconds(100), true)
             try? File.standardError.write("\r\(verb): \(text)\u{1b}[K".utf8Data)
         }

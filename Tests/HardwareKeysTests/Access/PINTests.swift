@@ -8,11 +8,11 @@ import Testing
 
 /// A prompt that counts its calls, and can hold its answer until several operations have started.
 final class Prompter: Sendable {
-    let answer: Mutex<String?>
+    let answer: Locked<String?>
     let asked = Atomic(0)
     let started = Atomic(0)
 
-    init(_ answer: String?) { self.answer = Mutex(answer) }
+    init(_ answer: String?) { self.answer = Locked(answer) }
 
     var count: Int { asked.load(ordering: .relaxed) }
 
@@ -108,7 +108,7 @@ struct PINTests {
 
     @Test func thePromptLearnsTheKeyAndTheReason() async throws {
         let scratch = try Scratch()
-        let requests = Mutex<[String]>([])
+        let requests = Locked<[String]>([])
         let context = AuthenticationContext { request in
             try requests.withLock { requests in
                 requests.append(

@@ -135,7 +135,7 @@ struct PolicyTests {
     @Test func approvalsAreFreshAndMayComeFromTheSameTPM() async throws {
         try await TestTPM.with { tpm in
             let phone = try await HardwareKey(in: tpm.store)
-            let seen = Mutex<[Data: P256Signature]>([:])
+            let seen = Locked<[Data: P256Signature]>([:])
             let context = AuthenticationContext(approver: { request in
                 let signature = try await phone.signature(for: request.challenge)
                 seen.withLock { $0[request.challenge] = signature }

@@ -7,7 +7,6 @@ import HardwareKeysPrimitives
 import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
 import HardwareKeysTesting
-import Synchronization
 import Testing
 
 struct IntegrationTests {
@@ -96,8 +95,8 @@ struct IntegrationTests {
         let identity =
             "-> add-identity \(AgeIdentity.encode(try await keys.createKey(named: "k").publicKey))\n\n-> grease 1\nAAAA\n"
         func converse(_ input: String, _ run: (AgePlugin) async throws -> Void) async throws -> [Substring] {
-            let pending = Mutex((identity + input + "-> done\n\n-> ok\n\n").utf8Data)
-            let output = Mutex(Data())
+            let pending = Locked((identity + input + "-> done\n\n-> ok\n\n").utf8Data)
+            let output = Locked(Data())
             let channel = AgeChannel(
                 read: { pending.withLock { Data($0.popFirst().map { [$0] } ?? []) } },
                 write: { data in output.withLock { $0 += data } })

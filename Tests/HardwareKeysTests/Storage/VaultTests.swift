@@ -39,7 +39,7 @@ struct VaultTests {
         #expect(try await vault.unseal(Data(contentsOf: scratch["sealed"])) == plain)
         try await vault.seal(plain).write(to: scratch["sealed"])
         try await vault.unseal(contentsOf: scratch["sealed"], to: scratch["opened"])
-        #expect(try Data(contentsOf: scratch["opened"]) == plain)
+        #expect(try FileSystem.contents(of: scratch["opened"].filePath, limit: size) == plain)
     }
 
     @Test func noCorruptionOfSealedDataIsAccepted() async throws {
@@ -163,7 +163,9 @@ struct VaultTests {
         #expect(try await prompter.outcomes(of: 8, vault.unlock) == [.wrongPIN] && prompter.count == 1)
     }
 
-    @Test func dataKeysStayOutOfCoreDumpsAndSwap() async throws {
+    /// The thread sanitizer maps such pages of its own.
+    @Test(.disabled(if: ProcessInfo.processInfo.environment["HWKEY_SANITIZER"] == "thread"))
+    func dataKeysStayOutOfCoreDumpsAndSwap() async throws {
         func protectedKibibytes() throws -> Int {
             var (size, total) = (0, 0)
             for words in try File(opening: "/proc/self/smaps").readToEnd(limit: 1 << 28, "").pastedText.split(

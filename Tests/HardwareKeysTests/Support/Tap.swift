@@ -1,7 +1,6 @@
 import Foundation
 import HardwareKeysPrimitives
 import HardwareKeysTPM2Wire
-import Synchronization
 
 /// Sits on the bus between a store and swtpm, where it records and can disturb every command.
 final class Tap: Sendable {
@@ -40,7 +39,7 @@ final class Tap: Sendable {
     let path: String
     private let target: String
     private let listener: File
-    private let state = Mutex(State())
+    private let state = Locked(State())
 
     init(path: String, target: String) throws {
         self.path = path

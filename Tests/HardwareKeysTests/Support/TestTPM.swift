@@ -3,7 +3,6 @@ import HardwareKeys
 import HardwareKeysPrimitives
 import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
-import Synchronization
 import Testing
 
 /// A standalone swtpm, with a tap in front of it and a store that goes through the tap.
@@ -13,7 +12,7 @@ final class TestTPM: Sendable {
     let approvals: BootApprovalDirectory
     /// It never lets go by itself, so the commands that it sends do not depend on timing.
     let store: TPM2KeyStore
-    private let process = Mutex<ChildProcess?>(nil)
+    private let process = Locked<ChildProcess?>(nil)
     private let hasCertificates: Bool
 
     private init(certificates: Bool) throws {
