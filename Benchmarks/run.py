@@ -55,7 +55,7 @@ def race(rounds: int, *commands: str) -> list[float]:
 
 
 def alternate(*measures: Callable[[], dict[str, float]]) -> list[dict[str, float]]:
-    samples = [[measure() for measure in measures] for _ in range(3)]
+    samples = [[measure() for measure in measures] for _ in range(5)]
     return [
         {name: statistics.median(sample[name] for sample in column) for name in column[0]}
         for column in zip(*samples, strict=True)
@@ -138,6 +138,7 @@ def times(tcti: str) -> None:
     theirs = peers(tcti)
     sign, provider = race(100, "hwkey sign k --digest digest", theirs["sign"])
     row("`hwkey sign`", sign, "`openssl pkeyutl`, tpm2 provider", provider, 0.85)
+    stages = race(100, "true", "hwkey --version", "hwkey key public k", "hwkey sign k --digest digest")
     get, creds, clevis = race(40, "hwkey secret get token", theirs["creds"], theirs["clevis"])
     row("`hwkey secret get`", get, "`systemd-creds decrypt`", creds, 0.7)
     row("`hwkey secret get`", get, "`clevis decrypt`", clevis, 0.7)
@@ -160,6 +161,7 @@ def times(tcti: str) -> None:
     )
     row("`hwkey seal`, 1 GiB", seal, "`age -e`", encrypt, 1.5, as_speed=True)
     row("`hwkey unseal`, 1 GiB", unseal, "`age -d`", decrypt, 1.5, as_speed=True)
+    print("\nAn empty process, `hwkey --version`, `key public` and `sign`:", ", ".join(map(spoken, stages)))
     peaks = [
         int(shell(f"command time -f %M hwkey {command} 2>&1 >/dev/null")) / 1024
         for command in ("seal big", "unseal big.sealed")

@@ -32,6 +32,7 @@ public final class TPM2KeyStore: Sendable {
     let tpm: TPMActor
     private let bootApprovals: BootApprovalDirectory?
     private let approvalGate = Gate()
+    private let lastParsed = Locked<(data: Data, key: WrappedKey)?>(nil)
     /// Adopted keys whose files denied a PIN that they have, by private area. Each further use would cost a try.
     private let mislabeledKeys = Locked<[Data: HardwareKeyError]>([:])
 
@@ -64,6 +65,14 @@ public final class TPM2KeyStore: Sendable {
 
     /// Flushes what is loaded and lets go of the TPM now. A later operation connects again.
     public func close() async { await tpm.release() }
+
+    /// The key used last is usually the next one too.
+    func parse(_ data: Data) throws -> WrappedKey {
+        if let last = lastParsed.withLock({ $0 }), last.data == data { return last.key }
+        let key = try WrappedKey(parsing: data)
+        lastParsed.withLock { $0 = (data, key) }
+        return key
+    }
 
     /// Gathers what the key's conditions need, then runs `operation`. Nobody is asked for a key that cannot work here.
     func withCredentials<Value: Sendable>(

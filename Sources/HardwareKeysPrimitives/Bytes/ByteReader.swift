@@ -23,21 +23,21 @@ package struct ByteReader {
     package var nextByte: UInt8? { isAtEnd ? nil : data[position] }
 
     /// The result is indexed from zero.
-    package mutating func bytes(_ count: Int) throws -> Data { Data(try slice(count)) }
+    package mutating func bytes(_ count: Int) throws -> Data { data.subdata(in: try advance(count)) }
 
     package mutating func rest() -> Data {
         defer { position = data.endIndex }
-        return Data(data[position...])
+        return data.subdata(in: position..<data.endIndex)
     }
 
     package mutating func integer<Value: FixedWidthInteger & UnsignedInteger>(_: Value.Type = Value.self) throws
         -> Value
     {
-        try slice(Value.bitWidth / 8).reduce(0) { $0 << 8 | Value($1) }
+        Value(truncatingIfNeeded: try number(width: MemoryLayout<Value>.size))
     }
 
-    package mutating func bytes(prefixedBy length: (some FixedWidthInteger & UnsignedInteger).Type) throws -> Data {
-        try bytes(Int(clamping: try integer(length)))
+    package mutating func bytes<Length: FixedWidthInteger & UnsignedInteger>(prefixedBy _: Length.Type) throws -> Data {
+        try bytes(Int(clamping: try number(width: MemoryLayout<Length>.size)))
     }
 
     package mutating func text(prefixedBy length: (some FixedWidthInteger & UnsignedInteger).Type) throws -> String {
@@ -53,9 +53,16 @@ package struct ByteReader {
         return byte == 1
     }
 
-    private mutating func slice(_ count: Int) throws -> Data {
+    /// Not generic, because other modules would run generic arithmetic unspecialized, at microseconds a call.
+    private mutating func number(width: Int) throws -> UInt64 {
+        var value: UInt64 = 0
+        for index in try advance(width) { value = value << 8 | UInt64(data[index]) }
+        return value
+    }
+
+    private mutating func advance(_ count: Int) throws -> Range<Int> {
         guard count >= 0, count <= remainingCount else { throw Failure.malformed("The data ends too early.") }
         defer { position += count }
-        return data[position..<position + count]
+        return position..<position + count
     }
 }

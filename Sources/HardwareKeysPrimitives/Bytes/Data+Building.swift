@@ -2,18 +2,19 @@ package import FoundationEssentials
 
 extension Data {
     package init(bigEndian value: some FixedWidthInteger) {
-        self = Swift.withUnsafeBytes(of: value.bigEndian) { Data($0) }
+        self = Swift.withUnsafeBytes(of: value.bigEndian, Self.copy)
     }
 
     package mutating func append(bigEndian value: some FixedWidthInteger) { append(Data(bigEndian: value)) }
 
+    private static func copy(_ bytes: UnsafeRawBufferPointer) -> Data { Data(bytes) }
+
     package mutating func append(flag: Bool) { append(flag ? 1 : 0) }
 
     package mutating func append<Length: FixedWidthInteger>(_ field: Data, prefixedBy _: Length.Type) throws {
-        guard let length = Length(exactly: field.count) else {
-            throw Failure.tooLarge("A field", limit: Int(clamping: Length.max))
-        }
-        append(bigEndian: length)
+        let width = MemoryLayout<Length>.size
+        try Limit.check(field.count, atMost: width < 8 ? 1 << (8 * width) - 1 : .max, "A field")
+        append(Data(bigEndian: UInt64(field.count)).suffix(width))
         append(field)
     }
 

@@ -46,8 +46,10 @@ struct ItemCipher {
     }
 
     /// Nil when the row was changed.
-    func item(in row: Row) throws -> Keychain.Item? {
-        guard let label = try open(row.label, of: row, nonce: AEAD.zeroNonce) else { return nil }
+    func item(in row: Row) throws -> Keychain.Item? { try cipher(for: row).flatMap { try item(in: row, $0) } }
+
+    private func item(in row: Row, _ cipher: AEAD) throws -> Keychain.Item? {
+        guard let label = try unpadded(cipher.open(row.label, nonce: AEAD.zeroNonce)) else { return nil }
         return try ByteReader.parse(label) { reader in
             Keychain.Item(
                 service: try reader.text(prefixedBy: UInt8.self), name: try reader.text(prefixedBy: UInt8.self),
@@ -58,16 +60,19 @@ struct ItemCipher {
 
     /// Nil when the row was changed.
     func contents(of row: Row) throws -> (item: Keychain.Item, value: Data)? {
-        guard let item = try item(in: row), let value = try open(row.value, of: row, nonce: Self.valueNonce) else {
-            return nil
-        }
+        guard let cipher = try cipher(for: row), let item = try item(in: row, cipher),
+            let value = try unpadded(cipher.open(row.value, nonce: Self.valueNonce))
+        else { return nil }
         return (item, value)
     }
 
-    private func open(_ box: Data, of row: Row, nonce: Data) throws -> Data? {
-        guard row.address.id.count == 16, row.address.alias.count == 16, row.salt.count == 32,
-            let padded = try cipher(row.address, row.salt).open(box, nonce: nonce)
-        else { return nil }
+    private func cipher(for row: Row) throws -> AEAD? {
+        guard row.address.id.count == 16, row.address.alias.count == 16, row.salt.count == 32 else { return nil }
+        return try cipher(row.address, row.salt)
+    }
+
+    private func unpadded(_ padded: Data?) throws -> Data? {
+        guard let padded else { return nil }
         var reader = ByteReader(padded)
         return try reader.bytes(prefixedBy: UInt32.self)
     }

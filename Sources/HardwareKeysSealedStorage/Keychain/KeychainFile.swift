@@ -26,6 +26,8 @@ actor KeychainFile {
 
     private let path: String
     private var database: Database?
+    /// The header row as it was when its proof last checked out.
+    private var verifiedHeader: [Data] = []
 
     init(path: String) { self.path = path }
 
@@ -84,7 +86,9 @@ actor KeychainFile {
         }
         let cipher = ItemCipher(keyring: keyring, generation: generation)
         // With a wrong generation, every item would merely seem to be missing.
-        guard try cipher.proof() == SecretBuffer(proof) else { throw ItemTable.damagedFile }
+        let header = [vaultID, Data(bigEndian: generation), proof]
+        guard try header == verifiedHeader || cipher.proof() == SecretBuffer(proof) else { throw ItemTable.damagedFile }
+        verifiedHeader = header
         return ItemTable(database: database, cipher: cipher)
     }
 

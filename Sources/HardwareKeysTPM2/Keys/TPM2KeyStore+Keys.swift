@@ -24,7 +24,7 @@ extension TPM2KeyStore: HardwareKeyStore {
 
     /// Reads a key's public side, and checks its labels against what the TPM enforces.
     public func attributes(ofWrappedKey wrappedKey: Data) throws -> KeyAttributes {
-        let key = try WrappedKey(parsing: wrappedKey)
+        let key = try parse(wrappedKey)
         guard !key.publicArea.attributes.contains(.restricted) else {
             throw HardwareKeyError(
                 .usageNotPermitted, "This is an attestation key, which signs only the TPM's own statements.")
@@ -35,7 +35,7 @@ extension TPM2KeyStore: HardwareKeyStore {
 
     /// Signs, and checks the signature before returning it. Programs use `HardwareKey` for this.
     public func sign(_ request: SigningRequest) async throws -> P256Signature {
-        let key = try WrappedKey(parsing: request.wrappedKey)
+        let key = try parse(request.wrappedKey)
         return try await withCredentials(for: key, from: request.authorization) { workspace, credentials in
             let signature = try workspace.use(key, credentials, isPublic: true) {
                 try workspace.esys.sign(request.digest, with: $0, session: $1)
@@ -49,7 +49,7 @@ extension TPM2KeyStore: HardwareKeyStore {
 
     /// Agrees on a secret, which crosses the bus encrypted. Programs use `HardwareKey` for this.
     public func agree(_ request: AgreementRequest) async throws -> SecretBytes {
-        let key = try WrappedKey(parsing: request.wrappedKey)
+        let key = try parse(request.wrappedKey)
         return try await withCredentials(for: key, from: request.authorization) { workspace, credentials in
             SecretBytes(
                 buffer: try workspace.use(key, credentials) {
