@@ -63,7 +63,7 @@ def alternate(*measures: Callable[[], dict[str, float]]) -> list[dict[str, float
 
 
 def spoken(duration: float) -> str:
-    return f"{duration * 1e6:.0f} µs" if duration < 1e-3 else f"{duration * 1e3:.3g} ms"
+    return f"{duration * 1e6:.0f} µs" if duration < 1e-3 else f"{duration * 1e3:.{int(duration < 0.1)}f} ms"
 
 
 def row(subject: str, ours: float, peer: str, theirs: float, limit: float, as_speed: bool = False) -> None:

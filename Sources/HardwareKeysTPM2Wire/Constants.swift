@@ -13,10 +13,8 @@ package enum TPMAlgorithm {
     package static let sha384: UInt16 = 0x0c
     package static let sha512: UInt16 = 0x0d
     package static let null: UInt16 = 0x10
-    package static let rsaes: UInt16 = 0x15
     package static let ecdsa: UInt16 = 0x18
     package static let ecdh: UInt16 = 0x19
-    package static let ecdaa: UInt16 = 0x1a
     package static let ecc: UInt16 = 0x23
     package static let symCipher: UInt16 = 0x25
     package static let cfb: UInt16 = 0x43

@@ -122,8 +122,9 @@ public final class AuthenticationContext: Sendable {
     func leave(_ attempt: PINAttempt, on wrappedKey: Data) {
         guard attempt.users.subtract(1, ordering: .relaxed).newValue == 0 else { return }
         discardIfSpent(on: wrappedKey)
-        if memory > .zero, attempt.acceptedAt != nil, !attempt.hasExpiryTimer.exchange(true, ordering: .relaxed) {
-            after(memory) { [weak self] in self?.discardIfSpent(on: wrappedKey) }
+        guard memory > .zero, attempt.acceptedAt != nil else { return }
+        attempt.expiryTimer.withLock {
+            $0 = $0 ?? after(memory) { [weak self] in self?.discardIfSpent(on: wrappedKey) }
         }
     }
 

@@ -10,9 +10,11 @@ final class PINAttempt: Sendable {
     }
 
     let users = Atomic(0)
-    let hasExpiryTimer = Atomic(false)
+    let expiryTimer = Locked<Task<Void, any Error>?>(nil)
     private let state = Locked(State())
     private let gate = Gate()
+
+    deinit { expiryTimer.withLock { $0 }?.cancel() }
 
     var acceptedAt: ContinuousClock.Instant? { state.withLock(\.acceptedAt) }
     var failure: (any Error)? { state.withLock(\.failure) }
