@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from support import BIN, Shell, Swtpm
 
-
 # A shell's background jobs ignore SIGINT, and every program that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
