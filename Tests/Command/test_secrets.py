@@ -70,6 +70,18 @@ def test_a_failed_unseal_leaves_no_file(sh):
     assert os.listdir(sh.folder / "out") == ["kept"] and sh.read("out/kept") == MESSAGE
 
 
+def test_a_wrong_context_is_reported_while_the_pipe_stays_open(sh):
+    sh("head -c 600000 /dev/zero | hwkey seal -o sealed; mkfifo pipe")
+    sh.start("exec > pipe; cat sealed; sleep 600")
+    sh.says("hwkey unseal pipe --context wrong", "another context", 1)
+
+
+def test_writers_through_a_link_share_the_vaults_lock(sh):
+    sh("hwkey vault create; mkdir other; ln -s ../home/vault other/vault")
+    sh.all([f"for i in 1 2 3 4 5; do hwkey vault rotate --home {home}; done" for home in ("home", "other") * 2])
+    assert json.loads(sh("hwkey vault status --json"))["generation"] == 21 and (sh.folder / "other/vault").is_symlink()
+
+
 @pytest.mark.parametrize("loss", ["clear", "mainboard", "firmware"])
 def test_recovery_brings_everything_back(sh, start_tpm, loss):
     use = "hwkey --pin-file pin"
