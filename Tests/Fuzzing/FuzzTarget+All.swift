@@ -107,7 +107,7 @@ extension FuzzTarget {
         },
         { _ = try P256PublicKey(derRepresentation: $0) },
         { input in
-            guard let certificate = try Certificate.encodings(in: input).first.flatMap(Certificate.init(der:)) else {
+            guard let certificate = try Certificate.first(in: input) else {
                 throw Failure.malformed("")
             }
             _ = (TPMIdentity(in: certificate), try certificate.hasExtendedKeyUsage(TPMIdentity.endorsementKeyPurpose))

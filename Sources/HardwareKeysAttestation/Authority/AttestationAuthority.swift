@@ -64,7 +64,7 @@ public struct AttestationAuthority: Sendable {
         let version = Int(try read(files.version).pastedText)
         if let version, version > Files.version { throw Failure.newerVersion(of: "authority", version) }
         guard version == Files.version, let key = try? SoftwareKey(parsing: try read(files.key)),
-            let root = try Certificate.encodings(in: try read(files.root)).first.flatMap(Certificate.init(der:)),
+            let root = try Certificate.first(in: try read(files.root)),
             root.publicKey?.hasSamePublicKey(as: key.key) == true
         else {
             throw HardwareKeyError(

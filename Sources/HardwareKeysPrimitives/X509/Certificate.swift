@@ -29,6 +29,11 @@ package struct Certificate: Sendable {
         return found
     }
 
+    /// Nil when there is none, or OpenSSL cannot read the first.
+    package static func first(in contents: Data) throws -> Certificate? {
+        try encodings(in: contents).first.flatMap(Certificate.init(der:))
+    }
+
     package var pem: String { PEM(label: "CERTIFICATE", contents: der).text }
 
     /// Nil for a kind of key that OpenSSL does not know.

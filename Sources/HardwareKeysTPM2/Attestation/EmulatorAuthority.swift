@@ -19,7 +19,7 @@ struct EmulatorAuthority {
                     + key.pemRepresentation).utf8Data)
         }
         let contents = try FileSystem.contents(of: path, limit: Limit.smallFile) ?? Data()
-        guard let root = try Certificate.encodings(in: contents).first.flatMap(Certificate.init(der:)) else {
+        guard let root = try Certificate.first(in: contents) else {
             throw HardwareKeyError(.damaged, "\(path.quoted) is damaged. Remove it to get a new test root.")
         }
         self.root = root

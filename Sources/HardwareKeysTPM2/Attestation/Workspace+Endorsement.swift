@@ -12,7 +12,7 @@ extension Workspace {
         let certified = EndorsementProfile.all.first { isWanted($0) && indices.contains($0.certificateIndex) }
         let profile = certified ?? EndorsementProfile.all.first(where: isWanted) ?? EndorsementProfile.all[0]
         let stored = try read([profile.certificateIndex], among: indices) ?? Data()
-        let certifiedKey = try Certificate.encodings(in: stored).first.flatMap(Certificate.init(der:))?.publicKey
+        let certifiedKey = try Certificate.first(in: stored)?.publicKey
         let key = try withEndorsementKey(profile, indices) { area in
             (try? certifiedKey?.hasSamePublicKey(as: area.openSSLKey))
                 ?? area.matches(template: (try? profile.template()) ?? area)
