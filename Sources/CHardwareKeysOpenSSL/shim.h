@@ -1,11 +1,13 @@
 #pragma once
 
+#include <openssl/conf.h>
 #include <openssl/core_names.h>
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
 #include <openssl/param_build.h>
+#include <openssl/provider.h>
 #include <openssl/rand.h>
 #include <openssl/rsa.h>
 #include <openssl/x509v3.h>
@@ -19,6 +21,10 @@ static inline void hwk_openssl_free(void *memory) { OPENSSL_free(memory); }
 static inline STACK_OF(X509) *hwk_certificates_new(void) { return sk_X509_new_null(); }
 static inline int hwk_certificates_push(STACK_OF(X509) *list, X509 *certificate) { return sk_X509_push(list, certificate); }
 static inline void hwk_certificates_free(STACK_OF(X509) *list) { sk_X509_free(list); }
+static inline int hwk_settings_count(const STACK_OF(CONF_VALUE) *list) { return sk_CONF_VALUE_num(list); }
+static inline const CONF_VALUE *hwk_setting(const STACK_OF(CONF_VALUE) *list, int index) {
+    return sk_CONF_VALUE_value(list, index);
+}
 static inline void hwk_extensions_free(STACK_OF(X509_EXTENSION) *list) {
     sk_X509_EXTENSION_pop_free(list, X509_EXTENSION_free);
 }

@@ -19,7 +19,7 @@ enum Main {
         """
 
     static func main() async {
-        hwk_quick_start()
+        hwk_quick_start { @Sendable in LibraryContext.warmUp() }
         signal(SIGPIPE, SIG_IGN)
         hwk_forbid_inspection()
         let plugin = AgePlugin(channel: AgeChannel(read: readInput, write: { try File.standardOutput.write($0) }))

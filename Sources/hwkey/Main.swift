@@ -32,7 +32,7 @@ enum Main {
         for descriptor in 0...2 where fcntl(Int32(descriptor), F_GETFD) < 0 {
             _ = open("/dev/null", descriptor == 0 ? O_WRONLY : O_RDONLY)
         }
-        hwk_quick_start()
+        hwk_quick_start { LibraryContext.warmUp() }
         signal(SIGPIPE, SIG_IGN)
         signal(SIGXFSZ, SIG_IGN)
         hwk_clean_up_on_signals()

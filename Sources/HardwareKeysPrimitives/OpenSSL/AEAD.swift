@@ -6,9 +6,9 @@ package final class AEAD {
     package enum Algorithm: Sendable {
         case aes128GCM, aes256GCM, chaCha20Poly1305
 
-        private static let aes128 = Fetched(EVP_CIPHER_fetch(nil, "AES-128-GCM", nil))
-        private static let aes256 = Fetched(EVP_CIPHER_fetch(nil, "AES-256-GCM", nil))
-        private static let chaCha = Fetched(EVP_CIPHER_fetch(nil, "ChaCha20-Poly1305", nil))
+        private static let aes128 = Fetched("AES-128-GCM", EVP_CIPHER_fetch)
+        private static let aes256 = Fetched("AES-256-GCM", EVP_CIPHER_fetch)
+        private static let chaCha = Fetched("ChaCha20-Poly1305", EVP_CIPHER_fetch)
 
         package var keyByteCount: Int { self == .aes128GCM ? 16 : 32 }
 

@@ -49,7 +49,8 @@ extension AsymmetricKey {
     private func withContext<Value>(
         _ start: (OpaquePointer?) -> Int32, _ body: (OpaquePointer) throws -> Value
     ) throws -> Value {
-        try Owned(key.use { EVP_PKEY_CTX_new_from_pkey(nil, $0, nil) }, EVP_PKEY_CTX_free).use { context in
+        let library = try LibraryContext.get()
+        return try Owned(key.use { EVP_PKEY_CTX_new_from_pkey(library, $0, nil) }, EVP_PKEY_CTX_free).use { context in
             try OpenSSL.check(start(context), "use the key")
             return try body(context)
         }

@@ -37,7 +37,9 @@ package struct AsymmetricKey: Sendable {
     }
 
     package static func generate(_ curve: Curve) throws -> AsymmetricKey {
-        try Owned(EVP_PKEY_CTX_new_from_pkey(nil, try curve.template.get(), nil), EVP_PKEY_CTX_free).use { context in
+        let library = try LibraryContext.get()
+        return try Owned(EVP_PKEY_CTX_new_from_pkey(library, try curve.template.get(), nil), EVP_PKEY_CTX_free).use {
+            context in
             var pointer: OpaquePointer?
             try OpenSSL.check(EVP_PKEY_keygen_init(context), "generate a key")
             try OpenSSL.check(EVP_PKEY_generate(context, &pointer), "generate a key")
@@ -45,13 +47,13 @@ package struct AsymmetricKey: Sendable {
         }
     }
 
-    static func build(_ type: String, from parameters: Parameters) throws -> OpaquePointer? {
-        try Owned(EVP_PKEY_CTX_new_from_name(nil, type, nil), EVP_PKEY_CTX_free).use { context in
+    static func build(_ type: String, from parameters: Parameters) throws -> OpaquePointer {
+        try Owned(EVP_PKEY_CTX_new_from_name(try LibraryContext.get(), type, nil), EVP_PKEY_CTX_free).use { context in
             let keyPair = OSSL_KEYMGMT_SELECT_KEYPAIR | OSSL_KEYMGMT_SELECT_ALL_PARAMETERS
             var pointer: OpaquePointer?
             try OpenSSL.check(EVP_PKEY_fromdata_init(context), "build a key")
             try OpenSSL.check(parameters.use { EVP_PKEY_fromdata(context, &pointer, keyPair, $0) }, "build a key")
-            return pointer
+            return try OpenSSL.require(pointer, "build a key")
         }
     }
 
@@ -83,7 +85,8 @@ package struct AsymmetricKey: Sendable {
 
     package var privateKeyInfo: Data {
         get throws {
-            try Owned(key.use(EVP_PKEY2PKCS8), PKCS8_PRIV_KEY_INFO_free).use { info in
+            let info = try LibraryContext.asThreadDefault { key.use(EVP_PKEY2PKCS8) }
+            return try Owned(info, PKCS8_PRIV_KEY_INFO_free).use { info in
                 try OpenSSL.encode { i2d_PKCS8_PRIV_KEY_INFO(info, $0) }
             }
         }

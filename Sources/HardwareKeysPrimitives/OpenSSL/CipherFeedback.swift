@@ -4,7 +4,8 @@ package import FoundationEssentials
 package enum CipherFeedback {
     /// AES-CFB with a zero IV, as a TPM protects a credential. The key must be used only once.
     package static func encrypt(_ plaintext: SecretBuffer, key: SecretBuffer) throws -> Data {
-        let cipher = try Owned(EVP_CIPHER_fetch(nil, "AES-\(key.count * 8)-CFB", nil), EVP_CIPHER_free)
+        let cipher = try Owned(
+            EVP_CIPHER_fetch(try LibraryContext.get(), "AES-\(key.count * 8)-CFB", nil), EVP_CIPHER_free)
         return try Owned(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free).use { context in
             let started = cipher.use { cipher in
                 key.withUnsafeBytes {

@@ -5,8 +5,8 @@ package enum Curve: String, Sendable {
     case p256 = "P-256"
     case p384 = "P-384"
 
-    private static let p256Group = Fetched(EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1))
-    private static let p384Group = Fetched(EC_GROUP_new_by_curve_name(NID_secp384r1))
+    private static let p256Group = Curve.p256.makeGroup()
+    private static let p384Group = Curve.p384.makeGroup()
     private static let p256Template = Curve.p256.makeTemplate()
     private static let p384Template = Curve.p384.makeTemplate()
 
@@ -32,8 +32,7 @@ package enum Curve: String, Sendable {
     /// Recognizes uncompressed points on curves that are only ever refused.
     package static func named(_ name: String, contains point: Data) -> Bool {
         guard point.first == 4 else { return false }
-        let identifier = max(EC_curve_nist2nid(name), OBJ_sn2nid(name))
-        return (try? Owned(EC_GROUP_new_by_curve_name(identifier), EC_GROUP_free))?.use { group($0, contains: point) }
+        return (try? Owned(makeGroup(named: name), EC_GROUP_free))?.use { group($0, contains: point) }
             ?? false
     }
 
@@ -67,7 +66,15 @@ package enum Curve: String, Sendable {
         }
     }
 
+    private static func makeGroup(named name: String) throws -> OpaquePointer {
+        let identifier = max(EC_curve_nist2nid(name), OBJ_sn2nid(name))
+        return try OpenSSL.require(
+            EC_GROUP_new_by_curve_name_ex(try LibraryContext.get(), nil, identifier), "provide a curve")
+    }
+
+    private func makeGroup() -> Fetched { Fetched { try Self.makeGroup(named: rawValue) } }
+
     private func makeTemplate() -> Fetched {
-        Fetched(try? AsymmetricKey.build("EC", from: Parameters().text("group", rawValue)))
+        Fetched { try AsymmetricKey.build("EC", from: Parameters().text("group", rawValue)) }
     }
 }

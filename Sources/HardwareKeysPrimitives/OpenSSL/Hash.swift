@@ -8,11 +8,22 @@ package enum Hash: String, Sendable, CaseIterable {
     case sha384 = "SHA384"
     case sha512 = "SHA512"
 
-    private static let fetched = Dictionary(
-        uniqueKeysWithValues: allCases.map { ($0, Fetched(EVP_MD_fetch(nil, $0.rawValue, nil))) })
+    private static let fetchedSHA1 = Fetched(sha1.rawValue, EVP_MD_fetch)
+    private static let fetchedSHA224 = Fetched(sha224.rawValue, EVP_MD_fetch)
+    private static let fetchedSHA256 = Fetched(sha256.rawValue, EVP_MD_fetch)
+    private static let fetchedSHA384 = Fetched(sha384.rawValue, EVP_MD_fetch)
+    private static let fetchedSHA512 = Fetched(sha512.rawValue, EVP_MD_fetch)
 
     var algorithm: OpaquePointer {
-        get throws { try (Self.fetched[self] ?? Fetched(nil)).get() }
+        get throws {
+            switch self {
+            case .sha1: try Self.fetchedSHA1.get()
+            case .sha224: try Self.fetchedSHA224.get()
+            case .sha256: try Self.fetchedSHA256.get()
+            case .sha384: try Self.fetchedSHA384.get()
+            case .sha512: try Self.fetchedSHA512.get()
+            }
+        }
     }
 
     package var byteCount: Int {
@@ -51,7 +62,8 @@ package enum Hash: String, Sendable, CaseIterable {
             try SecretBuffer(key).withUnsafeBytes { key in  // The copy is never a null pointer, even when empty.
                 try message.withUnsafeBytes { message in
                     let result = EVP_Q_mac(
-                        nil, "HMAC", nil, rawValue, nil, key.baseAddress, key.count, message.bytes, message.count,
+                        try LibraryContext.get(), "HMAC", nil, rawValue, nil, key.baseAddress, key.count, message.bytes,
+                        message.count,
                         output.bytes, output.count, nil)
                     _ = try OpenSSL.require(result, "compute an HMAC")
                 }

@@ -2,10 +2,10 @@ import CHardwareKeysOpenSSL
 package import FoundationEssentials
 
 extension Hash {
-    private static let hkdf = Fetched(EVP_KDF_fetch(nil, "HKDF", nil))
-    private static let x963 = Fetched(EVP_KDF_fetch(nil, "X963KDF", nil))
-    private static let singleStep = Fetched(EVP_KDF_fetch(nil, "SSKDF", nil))
-    private static let counterMode = Fetched(EVP_KDF_fetch(nil, "KBKDF", nil))
+    private static let hkdf = Fetched("HKDF", EVP_KDF_fetch)
+    private static let x963 = Fetched("X963KDF", EVP_KDF_fetch)
+    private static let singleStep = Fetched("SSKDF", EVP_KDF_fetch)
+    private static let counterMode = Fetched("KBKDF", EVP_KDF_fetch)
 
     /// RFC 5869.
     package func hkdf(_ secret: some ContiguousBytes, salt: Data = Data(), info: Data, count: Int) throws
@@ -15,7 +15,9 @@ extension Hash {
     }
 
     package func hkdfExtract(_ secret: some ContiguousBytes, salt: some ContiguousBytes) throws -> SecretBuffer {
-        try hmac(secret, key: salt)
+        // HMAC pads its key with zeros anyway, and a FIPS module may refuse a short one.
+        let padding = Data(count: max(0, byteCount - salt.withUnsafeBytes(\.count)))
+        return try hmac(secret, key: try SecretBuffer(joining: [salt, padding]))
     }
 
     package func hkdfExpand(_ key: SecretBuffer, info: Data, count: Int) throws -> SecretBuffer {

@@ -4,11 +4,11 @@ package import FoundationEssentials
 /// Error handling and small conversions shared by the wrappers.
 package enum OpenSSL {
     static func check(_ status: Int32, _ action: StaticString) throws {
-        guard status > 0 else { throw failure(action) }
+        guard status > 0 else { throw failure(action.description) }
     }
 
     static func require<Value>(_ value: Value?, _ action: StaticString) throws -> Value {
-        guard let value else { throw failure(action) }
+        guard let value else { throw failure(action.description) }
         return value
     }
 
@@ -18,10 +18,11 @@ package enum OpenSSL {
         return status == 1
     }
 
-    static func failure(_ action: StaticString) -> any Error {
+    /// `action` completes "OpenSSL could not …".
+    package static func failure(_ action: String) -> any Error {
         let reason = ERR_reason_error_string(ERR_peek_last_error()).map { String(cString: $0) } ?? "no reason given"
         ERR_clear_error()
-        return Failure.make(.cryptography, "OpenSSL could not \(action): \(reason).")
+        return Failure.make(.cryptography, "OpenSSL could not \(action): \(reason). \(LibraryContext.remedy)")
     }
 
     package static func randomData(count: Int) throws -> Data {
@@ -31,13 +32,15 @@ package enum OpenSSL {
     }
 
     static func fillWithRandomBytes(_ buffer: UnsafeMutableRawBufferPointer) throws {
-        try check(RAND_bytes_ex(nil, buffer.bytes, buffer.count, 0), "make random bytes")
+        // Not RAND_bytes_ex, which an engine in the host's configuration can take over.
+        let generator = try require(RAND_get0_private(try LibraryContext.get()), "make random bytes")
+        try check(EVP_RAND_generate(generator, buffer.bytes, buffer.count, 0, 0, nil, 0), "make random bytes")
     }
 
     /// Runs an `i2d_…` function.
     static func encode(_ body: (UnsafeMutablePointer<UnsafeMutablePointer<UInt8>?>) -> Int32) throws -> Data {
         var output: UnsafeMutablePointer<UInt8>?
-        let count = body(&output)
+        let count = try LibraryContext.asThreadDefault { body(&output) }
         defer { hwk_openssl_free(output) }
         guard count > 0, let output else { throw failure("encode DER") }
         return Data(bytes: output, count: Int(count))
@@ -46,11 +49,13 @@ package enum OpenSSL {
     /// Runs a `d2i_…` function.
     static func decode<Value>(
         _ der: Data, _ body: (UnsafeMutablePointer<UnsafePointer<UInt8>?>, Int) -> Value?
-    ) -> Value? {
+    ) throws -> Value? {
         defer { ERR_clear_error() }
-        return der.withUnsafeBytes { buffer in
-            var cursor = buffer.bytes
-            return buffer.isEmpty ? nil : body(&cursor, buffer.count)
+        return try LibraryContext.asThreadDefault {
+            der.withUnsafeBytes { buffer in
+                var cursor = buffer.bytes
+                return buffer.isEmpty ? nil : body(&cursor, buffer.count)
+            }
         }
     }
 }
@@ -76,11 +81,21 @@ final class Owned: @unchecked Sendable {
 
 /// An algorithm that is fetched once and kept for the life of the process: each fetch takes a global lock.
 struct Fetched: @unchecked Sendable {
-    private let pointer: OpaquePointer?
+    private let result: Result<OpaquePointer, any Error>
 
-    init(_ pointer: OpaquePointer?) { self.pointer = pointer }
+    init(making make: () throws -> OpaquePointer) { result = Result(catching: make) }
 
-    func get() throws -> OpaquePointer { try OpenSSL.require(pointer, "provide an algorithm") }
+    /// - Parameter fetch: One of OpenSSL's `…_fetch` functions.
+    init(_ name: String, _ fetch: (OpaquePointer?, UnsafePointer<CChar>?, UnsafePointer<CChar>?) -> OpaquePointer?) {
+        self.init {
+            guard let algorithm = fetch(try LibraryContext.get(), name, nil) else {
+                throw OpenSSL.failure("provide \(name)")
+            }
+            return algorithm
+        }
+    }
+
+    func get() throws -> OpaquePointer { try result.get() }
 }
 
 extension UnsafeRawBufferPointer {

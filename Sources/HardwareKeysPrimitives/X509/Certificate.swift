@@ -8,10 +8,19 @@ package struct Certificate: Sendable {
 
     package init?(der: Data) {
         guard (try? DER(parsing: der)) != nil,
-            let owned = try? Owned(OpenSSL.decode(der) { d2i_X509(nil, $0, $1) }, X509_free)
+            let owned = try? Owned(OpenSSL.decode(der, Self.decode), X509_free)
         else { return nil }
         self.der = Data(der)
         certificate = owned
+    }
+
+    /// The certificate must know the context, since it is used again after it was parsed.
+    private static func decode(_ cursor: UnsafeMutablePointer<UnsafePointer<UInt8>?>, count: Int) -> OpaquePointer? {
+        guard let library = try? LibraryContext.get() else { return nil }
+        var certificate = X509_new_ex(library, nil)
+        if let parsed = d2i_X509(&certificate, cursor, count) { return parsed }
+        X509_free(certificate)  // Nil if parsing freed it.
+        return nil
     }
 
     /// The DER of each certificate in a PEM file, or in DER with padding or a header around it, as TPMs store them.

@@ -32,7 +32,14 @@ package struct CertificateTemplate: Sendable {
         self.extensions = extensions
     }
 
-    package func request() throws -> Unsigned {
+    package func request() throws -> Unsigned { try LibraryContext.asThreadDefault(encodeRequest) }
+
+    /// - Parameter issuer: Nil for a self-signed certificate.
+    package func certificate(issuer: Certificate?, from start: Date, lifetime: Duration) throws -> Unsigned {
+        try LibraryContext.asThreadDefault { try encodeCertificate(issuer: issuer, from: start, lifetime: lifetime) }
+    }
+
+    private func encodeRequest() throws -> Unsigned {
         try Owned(X509_REQ_new(), X509_REQ_free).use { request in
             try OpenSSL.check(try subjectName().use { X509_REQ_set_subject_name(request, $0) }, "set a subject")
             try OpenSSL.check(key.key.use { X509_REQ_set_pubkey(request, $0) }, "set a key")
@@ -47,8 +54,7 @@ package struct CertificateTemplate: Sendable {
         }
     }
 
-    /// - Parameter issuer: Nil for a self-signed certificate.
-    package func certificate(issuer: Certificate?, from start: Date, lifetime: Duration) throws -> Unsigned {
+    private func encodeCertificate(issuer: Certificate?, from start: Date, lifetime: Duration) throws -> Unsigned {
         guard lifetime > .zero else { throw Failure.malformed("A certificate's lifetime must be more than zero.") }
         return try Owned(X509_new(), X509_free).use { certificate in
             let name = try subjectName()

@@ -25,14 +25,14 @@ package struct TrustStore: Sendable {
             for intermediate in intermediates {
                 try OpenSSL.check(intermediate.certificate.use { hwk_certificates_push(list, $0) }, "build a chain")
             }
-            return try Owned(X509_STORE_CTX_new(), X509_STORE_CTX_free).use { context in
+            return try Owned(X509_STORE_CTX_new_ex(try LibraryContext.get(), nil), X509_STORE_CTX_free).use { context in
                 try OpenSSL.check(
                     store.use { store in leaf.certificate.use { X509_STORE_CTX_init(context, store, $0, list) } },
                     "build a chain")
                 X509_STORE_CTX_set_flags(context, UInt(X509_V_FLAG_PARTIAL_CHAIN))
                 X509_STORE_CTX_set_time(context, 0, Int(date.wholeSeconds))
                 X509_STORE_CTX_set_depth(context, 8)
-                guard X509_verify_cert(context) != 1 else { return .trusted }
+                guard try LibraryContext.asThreadDefault({ X509_verify_cert(context) }) != 1 else { return .trusted }
                 let error = X509_STORE_CTX_get_error(context)
                 if error == X509_V_ERR_CERT_HAS_EXPIRED || error == X509_V_ERR_CERT_NOT_YET_VALID {
                     return .outsideValidity

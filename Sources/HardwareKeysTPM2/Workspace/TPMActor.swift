@@ -105,7 +105,8 @@ actor TPMActor {
         while true {
             try Task.checkCancellation()
             do {
-                return try operation(try connect())
+                // tpm2-tss 3 makes some of its keys and ciphers in the default context, whose providers may call a TPM.
+                return try LibraryContext.asThreadDefault { try operation(try connect()) }
             } catch let refusal as Refusal {
                 throw refusal.error
             } catch is CancellationError {

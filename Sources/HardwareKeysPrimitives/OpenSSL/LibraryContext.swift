@@ -1,0 +1,58 @@
+import CHardwareKeysOpenSSL
+
+/// The OpenSSL library context in which all our cryptography runs.
+///
+/// It has OpenSSL's default provider and nothing from the host's configuration, unless that demands FIPS: then it has
+/// the host's FIPS provider instead.
+package enum LibraryContext {
+    private static let shared = Fetched(making: make)
+
+    /// Decided on first use. Asking the process's own context also has OpenSSL load the host's file there, which must
+    /// not happen later while ours stands in as the default.
+    package static let isFIPS: Bool = {
+        let isEnabledInProcess = EVP_default_properties_is_fips_enabled(OSSL_LIB_CTX_get0_global_default()) == 1
+        return HostConfiguration.read { isEnabledInProcess || $0.demandsFIPS }
+    }()
+
+    static func get() throws -> OpaquePointer { try shared.get() }
+
+    /// Lends the context to code that cannot be handed one: older OpenSSL functions, and tpm2-tss 3.
+    ///
+    /// Only this thread is affected, and only until `body` returns.
+    package static func asThreadDefault<Value>(_ body: () throws -> Value) throws -> Value {
+        let previous = try OpenSSL.require(OSSL_LIB_CTX_set0_default(try get()), "switch contexts")
+        defer { OSSL_LIB_CTX_set0_default(previous) }
+        ERR_clear_error()
+        return try body()
+    }
+
+    /// The next step after OpenSSL has failed.
+    static var remedy: String {
+        let file = HostConfiguration.path.quoted
+        guard isFIPS else {
+            return "Check OpenSSL's installation, and any engine that its configuration \(file) loads."
+        }
+        return "OpenSSL's configuration \(file) demands FIPS. Check that the FIPS module is installed and offers this."
+    }
+
+    /// Builds OpenSSL's tables now, which would otherwise happen on first use. A failure shows then.
+    package static func warmUp() {
+        guard let library = try? get() else { return }
+        EVP_MD_free(EVP_MD_fetch(library, "SHA256", nil))
+        EVP_KEYMGMT_free(EVP_KEYMGMT_fetch(library, "EC", nil))
+        EVP_SIGNATURE_free(EVP_SIGNATURE_fetch(library, "ECDSA", nil))
+    }
+
+    private static func make() throws -> OpaquePointer {
+        let providers = isFIPS ? ["fips", "base"] : ["default"]
+        let library = try OpenSSL.require(OSSL_LIB_CTX_new(), "make a library context")
+        if isFIPS {
+            try HostConfiguration.read { try $0.describeFIPSModule(to: library) }
+            try OpenSSL.check(EVP_default_properties_enable_fips(library, 1), "turn FIPS on")
+        }
+        for name in providers where OSSL_PROVIDER_load(library, name) == nil {
+            throw OpenSSL.failure("load its \(name) provider")
+        }
+        return library
+    }
+}
