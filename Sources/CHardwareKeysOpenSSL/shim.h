@@ -7,10 +7,12 @@
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
 #include <openssl/param_build.h>
+#include <openssl/proverr.h>
 #include <openssl/provider.h>
 #include <openssl/rand.h>
 #include <openssl/rsa.h>
 #include <openssl/x509v3.h>
+#include <stdbool.h>
 
 #if OPENSSL_VERSION_MAJOR < 3
 #error "swift-hardware-keys needs OpenSSL 3 or later"
@@ -21,6 +23,11 @@ static inline void hwk_openssl_free(void *memory) { OPENSSL_free(memory); }
 static inline STACK_OF(X509) *hwk_certificates_new(void) { return sk_X509_new_null(); }
 static inline int hwk_certificates_push(STACK_OF(X509) *list, X509 *certificate) { return sk_X509_push(list, certificate); }
 static inline void hwk_certificates_free(STACK_OF(X509) *list) { sk_X509_free(list); }
+static inline bool hwk_is_fault(unsigned long error) {
+    int reason = ERR_GET_REASON(error);
+    return reason == ERR_R_MALLOC_FAILURE || reason == ERR_R_FETCH_FAILED || reason == ERR_R_INIT_FAIL ||
+           (ERR_GET_LIB(error) == ERR_LIB_PROV && reason == PROV_R_FIPS_MODULE_IN_ERROR_STATE);
+}
 static inline int hwk_settings_count(const STACK_OF(CONF_VALUE) *list) { return sk_CONF_VALUE_num(list); }
 static inline const CONF_VALUE *hwk_setting(const STACK_OF(CONF_VALUE) *list, int index) {
     return sk_CONF_VALUE_value(list, index);

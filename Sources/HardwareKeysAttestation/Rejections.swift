@@ -45,7 +45,7 @@ func rejectingMalformed<Value>(_ subject: String, _ data: Data, _ parse: () thro
     try Limit.check(data.count, atMost: Limit.protocolMessage, "The \(subject)")
     do {
         return try parse()
-    } catch let error as HardwareKeyError where [.invalidInput, .unsupported, .systemFailure].contains(error.code) {
+    } catch let error as HardwareKeyError where [.invalidInput, .unsupported].contains(error.code) {
         throw HardwareKeyError(
             .malformedAttestation,
             "The \(subject) is malformed. \(error.message) Check that this is the \(subject), whole.")

@@ -48,7 +48,7 @@ public struct ECIES: Hashable, Sendable, CaseIterable {
     package static func ephemeralKey(of ciphertext: Data) throws -> P256PublicKey {
         try Limit.check(ciphertext.count - overhead, atMost: Limit.message, "The message")
         guard ciphertext.count >= overhead,
-            let key = try? P256PublicKey(x963Representation: ciphertext.prefix(pointByteCount))
+            let key = try unlessMalformed({ try P256PublicKey(x963Representation: ciphertext.prefix(pointByteCount)) })
         else {
             throw HardwareKeyError(
                 .decryptionFailed,

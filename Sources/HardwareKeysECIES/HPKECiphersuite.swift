@@ -63,7 +63,8 @@ public struct HPKECiphersuite: Hashable, Sendable {
         let failure = HardwareKeyError(
             .decryptionFailed,
             "The message could not be decrypted. It was changed, or made for another key, sender, info or ciphersuite.")
-        guard let ephemeral = try? P256PublicKey(x963Representation: message.encapsulatedKey) else { throw failure }
+        let ephemeral = try unlessMalformed { try P256PublicKey(x963Representation: message.encapsulatedKey) }
+        guard let ephemeral else { throw failure }
         let secrets = try await key.sharedSecrets(with: [ephemeral] + (sender.map { [$0] } ?? [])).map(\.buffer)
         let (cipher, nonce) = try keySchedule(secrets, keys: [ephemeral, key.publicKey, sender], info: info)
         guard let plaintext = try cipher.open(message.ciphertext, nonce: nonce, authenticating: extra) else {

@@ -49,6 +49,29 @@ package protocol PublicErrorConvertible {
     var publicError: any Error { get }
 }
 
+/// An error that can tell whether it says anything about the input.
+package protocol ClassifiedError: Error {
+    /// The computation itself failed, so the input may be fine.
+    var isFailureToCompute: Bool { get }
+}
+
+extension Failure: ClassifiedError {
+    package var isFailureToCompute: Bool { kind == .cryptography }
+}
+
+extension Error {
+    package var mayBlameInput: Bool { (self as? any ClassifiedError)?.isFailureToCompute != true }
+}
+
+/// Like `try?` for reading input, except that a failure to compute is thrown rather than taken for bad input.
+package func unlessMalformed<Value>(_ read: () throws -> Value?) throws -> Value? {
+    do {
+        return try read()
+    } catch  where error.mayBlameInput {
+        return nil
+    }
+}
+
 extension Int {
     package var byteCountDescription: String {
         if self >= 1 << 20, isMultiple(of: 1 << 20) { return "\(self >> 20) MiB" }

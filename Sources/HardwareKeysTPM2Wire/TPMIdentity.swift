@@ -20,7 +20,7 @@ package struct TPMIdentity: Sendable, Equatable {
     }
 
     /// Nil when the certificate names no TPM.
-    package init?(in certificate: Certificate) {
+    package init?(in certificate: Certificate) throws {
         func found() throws -> [String] {
             guard let names = try certificate.value(ofExtension: CertificateExtension.alternativeNames) else {
                 return []
@@ -33,7 +33,7 @@ package struct TPMIdentity: Sendable, Equatable {
                 pairs.first { $0.count == 2 && $0[0] == type }.map { String(decoding: $0[1].contents, as: UTF8.self) }
             }
         }
-        guard let values = try? found(), values.count == 3 else { return nil }
+        guard let values = try unlessMalformed(found), values.count == 3 else { return nil }
         (manufacturer, model, version) = (values[0], values[1], values[2])
     }
 

@@ -94,3 +94,56 @@ def test_a_demand_for_fips_that_cannot_be_met_stops_everything(host, providers, 
     host.write("host.cnf", configuration(providers, properties) + "[fips_sect]\nactivate = 1\n")
     for command in ["verify before.pem before.sig message", "sign before message", "secret get before", "key create k"]:
         host.says(f"hwkey {command}", f'"{host.folder}/host.cnf" demands FIPS', 5)
+
+
+# What each function returns when it fails.
+BREAKABLE = {
+    "EVP_PKEY_verify": -1,
+    "EVP_PKEY_verify_init": 0,
+    "EVP_PKEY_eq": 0,
+    "EVP_PKEY_set1_encoded_public_key": 0,
+    "EVP_PKEY_get_group_name": 0,
+    "EC_POINT_new": 0,
+    "EC_POINT_oct2point": 0,
+    "EVP_CipherFinal_ex": 0,
+    "EVP_DigestInit": 0,
+    "EVP_DigestSignInit": 0,
+    "EVP_DecryptUpdate": 0,
+    "EVP_KDF_derive": 0,
+    "d2i_X509": 0,
+    "d2i_AutoPrivateKey": 0,
+    "X509_get_pubkey": 0,
+    "X509_verify_cert": -1,
+}
+
+
+def test_a_failure_to_compute_is_blamed_on_nothing_else(host):
+    host.write("host.cnf", "")
+    host("hwkey encrypt before message -o box; hwkey authority init authority --ek-roots tpm0/ek-roots.pem")
+    host("hwkey enroll request -o request; hwkey authority issue authority request | hwkey enroll finish")
+    host("hwkey verifier challenge > data; hwkey attest before --app a data -o attestation; cp home/registry.sqlite r")
+    host("hwkey key create booted --boot-authority before; hwkey boot approve --key before --pcrs 7 --install")
+    commands = [
+        "verify before.pem before.sig message",
+        "sign booted message",
+        "decrypt before box",
+        "secret get before",
+        "authority issue authority request",
+        "verifier register --roots authority/root.pem --app a --challenge $(<data) --attestation attestation data",
+    ]
+    noticed = set()
+    for function, result in BREAKABLE.items():
+        host.write(
+            "broken.c",
+            "void ERR_new(void), ERR_set_error(int library, int reason, const char *format, ...);\n"
+            f"long {function}(void) {{ ERR_new(); ERR_set_error(6, OUT_OF_MEMORY, 0); return {result}; }}",
+        )
+        host("clang -shared -fPIC -DOUT_OF_MEMORY=0xc0100 broken.c -o broken.so; cp r home/registry.sqlite")
+        for command in commands:
+            status, _, errors = host.run(f"LD_PRELOAD=$PWD/broken.so hwkey {command}")
+            if status != 0:
+                noticed.add(function)
+                assert status == 5 and "OpenSSL could not" in errors and "host.cnf" in errors, (function, command)
+                assert not re.search("damaged|not valid|malformed|TPM|no other way", errors), (function, command)
+    # Only tpm2-tss 3 calls the others.
+    assert noticed >= set(BREAKABLE) - {"EVP_DigestInit", "EVP_DigestSignInit", "EVP_DecryptUpdate"}

@@ -110,7 +110,9 @@ extension FuzzTarget {
             guard let certificate = try Certificate.first(in: input) else {
                 throw Failure.malformed("")
             }
-            _ = (TPMIdentity(in: certificate), try certificate.hasExtendedKeyUsage(TPMIdentity.endorsementKeyPurpose))
+            _ = (
+                try TPMIdentity(in: certificate), try certificate.hasExtendedKeyUsage(TPMIdentity.endorsementKeyPurpose)
+            )
         })
 
     private static let cbor = FuzzTarget(

@@ -58,7 +58,7 @@ public struct Authorization: Sendable {
         guard let signature = try await answer(of: approver, to: request) else {
             throw HardwareKeyError(.notApproved, "The approver declined this use of the \(key.label).")
         }
-        guard approverKey.isValidSignature(signature, for: challenge) else {
+        guard try approverKey.accepts(signature, for: challenge) else {
             throw HardwareKeyError(
                 .notApproved,
                 "The approval is not the approver's signature over this challenge. Each use needs a new one, by the "

@@ -1,5 +1,5 @@
 public import FoundationEssentials
-import HardwareKeysPrimitives
+package import HardwareKeysPrimitives
 
 /// The error that every module of this package throws.
 ///
@@ -44,6 +44,10 @@ extension Error {
         error.message = change(error.message)
         return error
     }
+}
+
+extension HardwareKeyError: ClassifiedError {
+    package var isFailureToCompute: Bool { code == .systemFailure }
 }
 
 extension Failure: PublicErrorConvertible {

@@ -87,7 +87,9 @@ public struct KeyDirectory: Sendable {
     package func allKeys() async throws -> [(name: String, key: Result<HardwareKey, any Error>)] {
         try await offload {
             try files.names().compactMap { name in
-                do { return try files.read(name).map { (name, .success(try restore($0, name: name))) } } catch {
+                do { return try files.read(name).map { (name, .success(try restore($0, name: name))) } } catch
+                    where error.mayBlameInput
+                {
                     return (name, .failure(error))
                 }
             }

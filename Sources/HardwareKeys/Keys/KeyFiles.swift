@@ -24,7 +24,8 @@ package struct KeyFiles: Sendable {
                 stem.hasPrefix("~")
                 ? try FileSystem.contents(of: folder + "/" + stem + Self.nameSuffix, limit: Limit.name)
                 : Self.decode(stem)
-            guard let name = bytes.flatMap({ String(validating: $0, as: UTF8.self) }), (try? Self.stem(name)) == stem
+            guard let name = bytes.flatMap({ String(validating: $0, as: UTF8.self) }),
+                try unlessMalformed({ try Self.stem(name) }) == stem
             else { return nil }
             return name
         }.sortedByBytes()

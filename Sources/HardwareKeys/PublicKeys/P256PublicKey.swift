@@ -27,7 +27,7 @@ public struct P256PublicKey: Hashable, Sendable {
     public init(derRepresentation der: Data) throws {
         if der.starts(with: Self.derPrefix) {
             try self.init(x963Representation: der.dropFirst(Self.derPrefix.count))
-        } else if (try? DER(parsing: der)) != nil, let key = AsymmetricKey(subjectPublicKeyInfo: der) {
+        } else if (try? DER(parsing: der)) != nil, let key = try AsymmetricKey(subjectPublicKeyInfo: der) {
             try self.init(key)
         } else {
             throw HardwareKeyError(.invalidInput, "This is not a DER public key. Give a P-256 SubjectPublicKeyInfo.")
@@ -49,13 +49,13 @@ public struct P256PublicKey: Hashable, Sendable {
     public init(parsing text: String) throws { try self.init(parsing: text.utf8Data) }
 
     package init(_ key: AsymmetricKey) throws {
-        guard key.kind == Curve.p256.rawValue else { throw Self.wrongKind(key.kind) }
+        guard try key.kind == Curve.p256.rawValue else { throw Self.wrongKind(try key.kind) }
         try self.init(point: try key.point, expectedCount: nil)
     }
 
     private init(point: Data, expectedCount: Int?) throws {
         guard point.count == expectedCount ?? point.count, let valid = try Curve.p256.validatedPoint(point) else {
-            if let kind = Self.kind(ofForeignPoint: point) { throw Self.wrongKind(kind) }
+            if let kind = try Self.kind(ofForeignPoint: point) { throw Self.wrongKind(kind) }
             throw HardwareKeyError(
                 .invalidInput, "This is not a point on the curve P-256. Check that the whole public key was copied.")
         }
@@ -72,15 +72,39 @@ public struct P256PublicKey: Hashable, Sendable {
     public var pemRepresentation: String { PEM(label: "PUBLIC KEY", contents: derRepresentation).text }
 
     /// Whether `signature` is this key's ECDSA signature over the SHA-256 of `message`.
+    ///
+    /// It is false too when OpenSSL cannot compute. ``checkSignature(_:for:)`` tells the two apart.
     public func isValidSignature(_ signature: P256Signature, for message: some ContiguousBytes) -> Bool {
-        (try? Hash.sha256.digest(message)).map { isValidSignature(signature, forDigest: $0) } ?? false
+        (try? accepts(signature, for: message)) ?? false
     }
 
     /// Whether `signature` is this key's ECDSA signature over a 32-byte digest.
+    ///
+    /// It is false too when OpenSSL cannot compute. ``checkSignature(_:forDigest:)`` tells the two apart.
     public func isValidSignature(_ signature: P256Signature, forDigest digest: some ContiguousBytes) -> Bool {
+        (try? accepts(signature, forDigest: digest)) ?? false
+    }
+
+    /// Throws `invalidSignature` unless this key signed `message`, or `systemFailure` if OpenSSL cannot compute.
+    public func checkSignature(_ signature: P256Signature, for message: some ContiguousBytes) throws {
+        try checkSignature(signature, forDigest: try Hash.sha256.digest(message))
+    }
+
+    /// Throws `invalidSignature` unless this key signed the digest, or `systemFailure` if OpenSSL cannot compute.
+    public func checkSignature(_ signature: P256Signature, forDigest digest: some ContiguousBytes) throws {
+        guard try accepts(signature, forDigest: digest) else {
+            throw HardwareKeyError(
+                .invalidSignature, "The signature is not valid. The data was changed, or another key signed it.")
+        }
+    }
+
+    package func accepts(_ signature: P256Signature, for message: some ContiguousBytes) throws -> Bool {
+        try accepts(signature, forDigest: try Hash.sha256.digest(message))
+    }
+
+    package func accepts(_ signature: P256Signature, forDigest digest: some ContiguousBytes) throws -> Bool {
         let digest = digest.withUnsafeBytes { Data($0) }
-        return (try? openSSLKey.isValidSignature(signature.derRepresentation, forDigest: digest, hash: .sha256))
-            ?? false
+        return try openSSLKey.isValidSignature(signature.derRepresentation, forDigest: digest, hash: .sha256)
     }
 
     package var x: Data { Data(x963Representation[1..<33]) }
@@ -94,8 +118,8 @@ public struct P256PublicKey: Hashable, Sendable {
         HardwareKeyError(.unsupported, "This key is \(kind.escaped), and only P-256 keys work here. Give a P-256 key.")
     }
 
-    static func kind(ofForeignPoint point: Data) -> String? {
-        ["P-384", "P-521", "secp256k1"].first { Curve.named($0, contains: point) }
+    static func kind(ofForeignPoint point: Data) throws -> String? {
+        try ["P-384", "P-521", "secp256k1"].first { try Curve.named($0, contains: point) }
     }
 }
 

@@ -58,7 +58,7 @@ enum PublicKeyReader {
         }
         // Apple exports a private key as the public point followed by the scalar.
         if bytes.count == 97, try Curve.p256.validatedPoint(bytes.prefix(65)) != nil { throw privateKeyGiven }
-        if let kind = P256PublicKey.kind(ofForeignPoint: bytes) { throw P256PublicKey.wrongKind(kind) }
+        if let kind = try P256PublicKey.kind(ofForeignPoint: bytes) { throw P256PublicKey.wrongKind(kind) }
 
         guard let fields = try? DER(parsing: bytes).children() else { return nil }
         if fields.count == 2, fields[1].tag == DER.Tag.bitString { return try P256PublicKey(derRepresentation: bytes) }
@@ -67,7 +67,7 @@ enum PublicKeyReader {
         {
             return try P256PublicKey(derRepresentation: subjectKey.encoded)
         }
-        if AsymmetricKey(privateKeyInfo: bytes) != nil { throw privateKeyGiven }
+        if try AsymmetricKey(privateKeyInfo: bytes) != nil { throw privateKeyGiven }
         return nil
     }
 

@@ -17,7 +17,7 @@ package struct SoftwareKey: Sendable {
     /// Reads an unencrypted private key, as PEM or DER.
     package init(parsing contents: Data) throws {
         let block = try PEM.blocks(in: contents.pastedText).first { $0.label.hasSuffix("PRIVATE KEY") }
-        guard let key = AsymmetricKey(privateKeyInfo: block?.contents ?? contents) else {
+        guard let key = try AsymmetricKey(privateKeyInfo: block?.contents ?? contents) else {
             throw HardwareKeyError(
                 .invalidInput,
                 "This is not an unencrypted private key. `openssl pkey -in FILE` prints one from an encrypted file.")

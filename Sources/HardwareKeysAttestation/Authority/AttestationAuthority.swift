@@ -63,9 +63,10 @@ public struct AttestationAuthority: Sendable {
         }
         let version = Int(try read(files.version).pastedText)
         if let version, version > Files.version { throw Failure.newerVersion(of: "authority", version) }
-        guard version == Files.version, let key = try? SoftwareKey(parsing: try read(files.key)),
+        guard version == Files.version,
+            let key = try unlessMalformed({ try SoftwareKey(parsing: try read(files.key)) }),
             let root = try Certificate.first(in: try read(files.root)),
-            root.publicKey?.hasSamePublicKey(as: key.key) == true
+            try root.publicKey?.hasSamePublicKey(as: key.key) == true
         else {
             throw HardwareKeyError(
                 .damaged,

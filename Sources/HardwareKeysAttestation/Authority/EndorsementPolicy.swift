@@ -15,7 +15,7 @@ struct EndorsementPolicy: Sendable {
     static func keys(in contents: Data) throws -> [Data] {
         let blocks = try PEM.blocks(in: contents.pastedText)
         return try (blocks.isEmpty ? [contents] : blocks.map(\.contents)).map { der in
-            guard let key = AsymmetricKey(subjectPublicKeyInfo: der) else {
+            guard let key = try AsymmetricKey(subjectPublicKeyInfo: der) else {
                 throw HardwareKeyError(
                     .invalidInput,
                     "An allowed endorsement key must be a public key, as `hwkey enroll endorsement-key` prints it.")
@@ -33,7 +33,8 @@ struct EndorsementPolicy: Sendable {
         }
         do {
             return (area, try certifiedIdentity(of: key, endorsement, at: now))
-        } catch  where allowedKeys.contains((try? key.subjectPublicKeyInfo) ?? Data()) {
+        } catch {
+            guard allowedKeys.contains(try key.subjectPublicKeyInfo) else { throw error }
             return (area, TPMIdentity(manufacturer: endorsement.manufacturer, model: "allow-listed"))
         }
     }
@@ -47,7 +48,7 @@ struct EndorsementPolicy: Sendable {
                 "The TPM has no endorsement certificate, and its key is not on the allow-list. Add it with `hwkey authority allow`."
             )
         }
-        guard let leaf = Certificate(der: der) else {
+        guard let leaf = try Certificate(der: der) else {
             throw HardwareKeyError(.unfitCertificate, "The endorsement certificate cannot be read.")
         }
         guard !leaf.keyAlgorithmIsRSAOAEP else {
@@ -61,12 +62,12 @@ struct EndorsementPolicy: Sendable {
             remedy:
                 "Put the maker's root and intermediates into the authority's ek-roots, or use `hwkey authority allow`.")
         // Makers' roots also sign things other than endorsement keys.
-        guard var identity = TPMIdentity(in: leaf), !leaf.isAuthority,
+        guard var identity = try TPMIdentity(in: leaf), !leaf.isAuthority,
             try leaf.hasExtendedKeyUsage(TPMIdentity.endorsementKeyPurpose) != false
         else {
             throw HardwareKeyError(.unfitCertificate, "The certificate is not one for a TPM's endorsement key.")
         }
-        guard leaf.publicKey?.hasSamePublicKey(as: key) == true else {
+        guard try leaf.publicKey?.hasSamePublicKey(as: key) == true else {
             throw HardwareKeyError(
                 .keyMismatch, "The endorsement certificate is for another key than the one in the request.")
         }

@@ -81,7 +81,7 @@ package struct EnrollmentResponse {
         guard secret.count == 32,
             let der = try AEAD(.aes256GCM, key: secret).open(
                 box, nonce: AEAD.zeroNonce, authenticating: attestationKeyName),
-            let certificate = Certificate(der: der)
+            let certificate = try Certificate(der: der)
         else { throw Self.notAuthentic }
         return certificate
     }

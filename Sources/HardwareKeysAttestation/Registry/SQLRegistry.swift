@@ -166,7 +166,7 @@ public actor SQLRegistry: AttestationRegistry {
 
     private static func key(_ row: SQLRow) throws -> RegisteredKey {
         guard let app = row.bytes(0),
-            let publicKey = row.bytes(1).flatMap({ try? P256PublicKey(x963Representation: $0) }),
+            let publicKey = try unlessMalformed({ try row.bytes(1).map(P256PublicKey.init(x963Representation:)) }),
             let format = row.bytes(2),
             let registered = row.integer(3), let counter = row.integer(4).flatMap(UInt32.init(exactly:))
         else {

@@ -19,7 +19,7 @@ extension AttestationVerifier {
 
         let credential = evidence.credential
         let key = try P256PublicKey(credential.key)
-        guard evidence.leaf.publicKey?.hasSamePublicKey(as: credential.key) == true,
+        guard try evidence.leaf.publicKey?.hasSamePublicKey(as: credential.key) == true,
             try credential.identifier == key.identifier
         else {
             throw HardwareKeyError.otherKey
@@ -35,7 +35,7 @@ extension AttestationVerifier {
         }
         guard policy.accessControl == .unrestricted else { throw unbound }
         return AttestedKey(
-            format: "apple-appattest", derRepresentation: key.derRepresentation, counter: 0,
+            format: "apple-appattest", derRepresentation: key.derRepresentation, publicKey: key, counter: 0,
             isDevelopment: isDevelopment,
             receipt: try? evidence.statement.bytes("receipt"))
     }

@@ -23,7 +23,7 @@ extension AttestationVerifier {
             )
         }
         let certified = try statement.bytes("certInfo")
-        guard let signer = evidence.leaf.publicKey, signer.kind == kind,
+        guard let signer = try evidence.leaf.publicKey, try signer.kind == kind,
             try signer.isValidSignature(try statement.bytes("sig"), forDigest: try hash.digest(certified), hash: hash)
         else {
             throw HardwareKeyError(
@@ -47,7 +47,7 @@ extension AttestationVerifier {
         try checkAccessControl(of: key)
         return AttestedKey(
             format: "tpm", derRepresentation: try evidence.credential.key.subjectPublicKeyInfo,
-            counter: evidence.counter,
+            publicKey: try unlessMalformed { try P256PublicKey(evidence.credential.key) }, counter: evidence.counter,
             tpmManufacturer: identity.manufacturer, tpmModel: identity.model)
     }
 
@@ -56,7 +56,7 @@ extension AttestationVerifier {
         guard leaf.isVersion3, leaf.hasEmptySubject, !leaf.isAuthority,
             try leaf.value(ofExtension: CertificateExtension.basicConstraints) != nil,
             try leaf.hasExtendedKeyUsage(TPMIdentity.attestationKeyPurpose) == true,
-            let identity = TPMIdentity(in: leaf),
+            let identity = try TPMIdentity(in: leaf),
             try leaf.value(ofExtension: Self.aaguidExtension).map({ $0 == DER(DER.Tag.octetString, aaguid).encoded })
                 ?? true
         else { throw HardwareKeyError(.unfitCertificate, "The certificate is not one for a TPM's attestation key.") }

@@ -61,7 +61,7 @@ public struct AttestationVerifier: Sendable {
             let signed = try object.bytes("authenticatorData")
             let data = try AuthenticatorData(parsing: signed, isAttestation: false)
             guard
-                key.isValidSignature(
+                try key.accepts(
                     try P256Signature(derRepresentation: try object.bytes("signature")),
                     for: try Hash.sha256.digest(signed + clientDataHash))
             else {
@@ -78,7 +78,7 @@ public struct AttestationVerifier: Sendable {
             throw Failure.malformed("It has no certificate chain.")
         }
         let chain = try items.map { item in
-            guard case .bytes(let der) = item, let certificate = Certificate(der: der) else {
+            guard case .bytes(let der) = item, let certificate = try Certificate(der: der) else {
                 throw Failure.malformed("A certificate in it cannot be read.")
             }
             return certificate

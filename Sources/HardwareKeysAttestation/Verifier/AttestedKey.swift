@@ -7,6 +7,8 @@ public struct AttestedKey: Sendable {
     public let format: String
     /// The key as a SubjectPublicKeyInfo, whatever its kind.
     public let derRepresentation: Data
+    /// The key, if it is on P-256. Only such keys make assertions; Windows mostly attests RSA keys.
+    public let publicKey: P256PublicKey?
     /// The counter at the time of attestation.
     public let counter: UInt32
     /// For `tpm`, the maker in the certificate, such as `id:49465800`.
@@ -17,9 +19,6 @@ public struct AttestedKey: Sendable {
     public internal(set) var isDevelopment = false
     /// For `apple-appattest`, the receipt for Apple's fraud metric. It has not been checked.
     public internal(set) var receipt: Data?
-
-    /// The key, if it is on P-256. Only such keys make assertions; Windows mostly attests RSA keys.
-    public var publicKey: P256PublicKey? { try? P256PublicKey(derRepresentation: derRepresentation) }
 }
 
 /// What a verifier accepts and demands, beyond a genuine key.

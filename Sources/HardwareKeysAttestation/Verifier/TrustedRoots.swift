@@ -37,7 +37,7 @@ public struct TrustedRoots: Sendable {
     }
 
     package init(encodings: [Data]) throws {
-        certificates = encodings.compactMap(Certificate.init(der:))
+        certificates = try encodings.compactMap(Certificate.init(der:))
         skippedCount = encodings.count - certificates.count
         store = try TrustStore(certificates)
     }

@@ -33,7 +33,7 @@ package struct StoredFormat: Sendable {
         }
         do {
             return try ByteReader.parse(content.dropFirst(magic.count + 1), body)
-        } catch {
+        } catch  where error.mayBlameInput {
             throw damaged("its contents are not valid")
         }
     }

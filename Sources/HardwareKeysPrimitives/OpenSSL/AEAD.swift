@@ -101,9 +101,10 @@ package final class AEAD {
             try OpenSSL.check(
                 EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, Int32(Self.tagByteCount), &tag), "decrypt")
             var count: Int32 = 0
-            if OpenSSL.succeeds(EVP_CipherFinal_ex(context, &tag, &count)) { return true }
-            output.wipe()
-            return false
+            var isAuthentic = false
+            defer { if !isAuthentic { output.wipe() } }
+            isAuthentic = try OpenSSL.affirms("decrypt") { EVP_CipherFinal_ex(context, &tag, &count) }
+            return isAuthentic
         }
     }
 

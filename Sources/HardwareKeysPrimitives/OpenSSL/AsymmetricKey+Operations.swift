@@ -14,11 +14,14 @@ extension AsymmetricKey {
         try withContext(EVP_PKEY_verify_init) { context in
             // ECDSA signs the bare digest, and naming the hash costs it a fetch.
             if key.use(EVP_PKEY_get_base_id) != EVP_PKEY_EC {
-                guard OpenSSL.succeeds(EVP_PKEY_CTX_set_signature_md(context, try hash.algorithm)) else { return false }
+                try OpenSSL.check(EVP_PKEY_CTX_set_signature_md(context, try hash.algorithm), "verify with this hash")
             }
-            return digest.count == hash.byteCount
-                && OpenSSL.succeeds(
-                    EVP_PKEY_verify(context, Array(signature), signature.count, Array(digest), digest.count))
+            guard digest.count == hash.byteCount else { return false }
+            return try OpenSSL.affirms("verify a signature") {
+                let status = EVP_PKEY_verify(context, Array(signature), signature.count, Array(digest), digest.count)
+                guard status >= 0 else { throw OpenSSL.failure("verify a signature") }
+                return status
+            }
         }
     }
 

@@ -9,9 +9,12 @@ package struct AsymmetricKey: Sendable {
 
     package init(curve: Curve, point: Data) throws {
         try self.init(owning: EVP_PKEY_dup(try curve.template.get()))
-        guard point.count > 1,
-            key.use({ OpenSSL.succeeds(EVP_PKEY_set1_encoded_public_key($0, Array(point), point.count)) })
-        else { throw Failure.malformed("The point is not on the curve \(curve.rawValue).") }
+        let isOnCurve = try OpenSSL.affirms("build a key") {
+            key.use { EVP_PKEY_set1_encoded_public_key($0, Array(point), point.count) }
+        }
+        guard point.count > 1, isOnCurve else {
+            throw Failure.malformed("The point is not on the curve \(curve.rawValue).")
+        }
     }
 
     package init(rsaModulus modulus: Data, exponent: UInt32) throws {
@@ -27,13 +30,15 @@ package struct AsymmetricKey: Sendable {
         try self.init(owning: try Self.build("EC", from: parameters))
     }
 
-    package init?(subjectPublicKeyInfo der: Data) {
-        try? self.init(owning: OpenSSL.decode(der) { d2i_PUBKEY(nil, $0, $1) })
+    package init?(subjectPublicKeyInfo der: Data) throws {
+        guard let key = try OpenSSL.decode(der, { d2i_PUBKEY(nil, $0, $1) }) else { return nil }
+        try self.init(owning: key)
     }
 
     /// Reads PKCS #8, SEC 1 or PKCS #1.
-    package init?(privateKeyInfo der: Data) {
-        try? self.init(owning: OpenSSL.decode(der) { d2i_AutoPrivateKey(nil, $0, $1) })
+    package init?(privateKeyInfo der: Data) throws {
+        guard let key = try OpenSSL.decode(der, { d2i_AutoPrivateKey(nil, $0, $1) }) else { return nil }
+        try self.init(owning: key)
     }
 
     package static func generate(_ curve: Curve) throws -> AsymmetricKey {
@@ -59,13 +64,14 @@ package struct AsymmetricKey: Sendable {
 
     /// "P-256", "secp256k1", "RSA", "ED25519" and so on.
     package var kind: String {
-        key.use { key in
-            var name = [CChar](repeating: 0, count: 64)
-            guard OpenSSL.succeeds(EVP_PKEY_get_group_name(key, &name, name.count, nil)) else {
-                return EVP_PKEY_get0_type_name(key).map { String(cString: $0) } ?? "unknown"
+        get throws {
+            try key.use { key in
+                var name = [CChar](repeating: 0, count: 64)
+                guard try OpenSSL.affirms("name a curve", { EVP_PKEY_get_group_name(key, &name, name.count, nil) })
+                else { return EVP_PKEY_get0_type_name(key).map { String(cString: $0) } ?? "unknown" }
+                return EC_curve_nid2nist(OBJ_sn2nid(name)).map { String(cString: $0) }
+                    ?? String(decoding: name.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
             }
-            return EC_curve_nid2nist(OBJ_sn2nid(name)).map { String(cString: $0) }
-                ?? String(decoding: name.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
         }
     }
 
@@ -92,7 +98,7 @@ package struct AsymmetricKey: Sendable {
         }
     }
 
-    package func hasSamePublicKey(as other: AsymmetricKey) -> Bool {
-        key.use { key in other.key.use { OpenSSL.succeeds(EVP_PKEY_eq(key, $0)) } }
+    package func hasSamePublicKey(as other: AsymmetricKey) throws -> Bool {
+        try OpenSSL.affirms("compare keys") { key.use { key in other.key.use { EVP_PKEY_eq(key, $0) } } }
     }
 }

@@ -21,25 +21,28 @@ package enum Curve: String, Sendable {
     package func validatedPoint(_ encoded: Data) throws -> Data? {
         let isCompressed = encoded.count == 1 + byteCount && (encoded.first == 2 || encoded.first == 3)
         guard isCompressed || (encoded.count == 1 + 2 * byteCount && encoded.first == 4) else { return nil }
-        return try makePoint { group, point in
-            OpenSSL.succeeds(EC_POINT_oct2point(group, point, Array(encoded), encoded.count, nil))
-        }
+        return try makePoint { group, point in try Self.read(encoded, into: point, of: group) }
     }
 
     /// Checks a point without leaving a copy of it behind.
-    package func contains(_ point: SecretBuffer) throws -> Bool { Self.group(try group.get(), contains: point) }
+    package func contains(_ point: SecretBuffer) throws -> Bool { try Self.group(try group.get(), contains: point) }
 
     /// Recognizes uncompressed points on curves that are only ever refused.
-    package static func named(_ name: String, contains point: Data) -> Bool {
+    package static func named(_ name: String, contains point: Data) throws -> Bool {
         guard point.first == 4 else { return false }
-        return (try? Owned(makeGroup(named: name), EC_GROUP_free))?.use { group($0, contains: point) }
-            ?? false
+        return try Owned(try makeGroup(named: name), EC_GROUP_free).use { try group($0, contains: point) }
     }
 
-    private static func group(_ group: OpaquePointer, contains encoded: some ContiguousBytes) -> Bool {
-        (try? Owned(EC_POINT_new(group), EC_POINT_clear_free))?.use { point in
-            encoded.withUnsafeBytes { OpenSSL.succeeds(EC_POINT_oct2point(group, point, $0.bytes, $0.count, nil)) }
-        } ?? false
+    private static func group(_ group: OpaquePointer, contains encoded: some ContiguousBytes) throws -> Bool {
+        try Owned(EC_POINT_new(group), EC_POINT_clear_free).use { try read(encoded, into: $0, of: group) }
+    }
+
+    private static func read(_ encoded: some ContiguousBytes, into point: OpaquePointer, of group: OpaquePointer) throws
+        -> Bool
+    {
+        try OpenSSL.affirms("read a point") {
+            encoded.withUnsafeBytes { EC_POINT_oct2point(group, point, $0.bytes, $0.count, nil) }
+        }
     }
 
     /// Nil when `scalar` is zero or not below the order of the curve.
@@ -49,16 +52,17 @@ package enum Curve: String, Sendable {
         return try number.use { number in
             BN_set_flags(number, BN_FLG_CONSTTIME)
             return try makePoint { group, point in
-                BN_is_zero(number) == 0 && BN_cmp(number, EC_GROUP_get0_order(group)) < 0
-                    && OpenSSL.succeeds(EC_POINT_mul(group, point, number, nil, nil, nil))
+                guard BN_is_zero(number) == 0, BN_cmp(number, EC_GROUP_get0_order(group)) < 0 else { return false }
+                try OpenSSL.check(EC_POINT_mul(group, point, number, nil, nil, nil), "compute a public key")
+                return true
             }
         }
     }
 
-    private func makePoint(_ assign: (_ group: OpaquePointer, _ point: OpaquePointer) -> Bool) throws -> Data? {
+    private func makePoint(_ assign: (_ group: OpaquePointer, _ point: OpaquePointer) throws -> Bool) throws -> Data? {
         let group = try group.get()
         return try Owned(EC_POINT_new(group), EC_POINT_free).use { point in
-            guard assign(group, point) else { return nil }
+            guard try assign(group, point) else { return nil }
             var bytes = [UInt8](repeating: 0, count: 1 + 2 * byteCount)
             let count = EC_POINT_point2oct(group, point, POINT_CONVERSION_UNCOMPRESSED, &bytes, bytes.count, nil)
             guard count == bytes.count else { throw OpenSSL.failure("encode a point") }

@@ -12,18 +12,32 @@ package enum OpenSSL {
         return value
     }
 
-    /// For calls whose failure is an answer, not a fault. Leaves the thread's error queue clean for its next user.
-    static func succeeds(_ status: Int32) -> Bool {
-        if status != 1 { ERR_clear_error() }
-        return status == 1
+    /// For calls whose "no" is an answer about the input. A "no" because OpenSSL could not compute is thrown instead.
+    static func affirms(_ action: StaticString, _ call: () throws -> Int32) throws -> Bool {
+        ERR_clear_error()
+        if try call() == 1 { return true }
+        try throwIfFaulted(action)
+        return false
     }
 
+    /// Empties the thread's error queue, and throws if it held more than complaints about the input.
+    static func throwIfFaulted(_ action: StaticString) throws {
+        while case let error = ERR_get_error(), error != 0 {
+            if hwk_is_fault(error) { throw failure(action.description, error) }
+        }
+    }
+
+    /// Whether some call on this thread has failed since the context was lent to it.
+    package static var hasPendingError: Bool { ERR_peek_error() != 0 }
+
     /// `action` completes "OpenSSL could not …".
-    package static func failure(_ action: String) -> any Error {
-        let reason = ERR_reason_error_string(ERR_peek_last_error()).map { String(cString: $0) } ?? "no reason given"
+    package static func failure(_ action: String, _ error: UInt = lastError) -> any Error {
+        let reason = ERR_reason_error_string(error).map { String(cString: $0) } ?? "no reason given"
         ERR_clear_error()
         return Failure.make(.cryptography, "OpenSSL could not \(action): \(reason). \(LibraryContext.remedy)")
     }
+
+    package static var lastError: UInt { ERR_peek_last_error() }
 
     package static func randomData(count: Int) throws -> Data {
         var data = Data(count: count)
@@ -46,16 +60,17 @@ package enum OpenSSL {
         return Data(bytes: output, count: Int(count))
     }
 
-    /// Runs a `d2i_…` function.
+    /// Runs a `d2i_…` function. Nil when the input is malformed.
     static func decode<Value>(
-        _ der: Data, _ body: (UnsafeMutablePointer<UnsafePointer<UInt8>?>, Int) -> Value?
+        _ der: Data, _ body: (UnsafeMutablePointer<UnsafePointer<UInt8>?>, Int) throws -> Value?
     ) throws -> Value? {
-        defer { ERR_clear_error() }
-        return try LibraryContext.asThreadDefault {
-            der.withUnsafeBytes { buffer in
+        try LibraryContext.asThreadDefault {
+            let value = try der.withUnsafeBytes { buffer in
                 var cursor = buffer.bytes
-                return buffer.isEmpty ? nil : body(&cursor, buffer.count)
+                return buffer.isEmpty ? nil : try body(&cursor, buffer.count)
             }
+            if value == nil { try throwIfFaulted("decode DER") } else { ERR_clear_error() }
+            return value
         }
     }
 }

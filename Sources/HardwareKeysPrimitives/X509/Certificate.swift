@@ -6,18 +6,17 @@ package struct Certificate: Sendable {
     package let der: Data
     let certificate: Owned
 
-    package init?(der: Data) {
-        guard (try? DER(parsing: der)) != nil,
-            let owned = try? Owned(OpenSSL.decode(der, Self.decode), X509_free)
-        else { return nil }
+    package init?(der: Data) throws {
+        guard (try? DER(parsing: der)) != nil, let parsed = try OpenSSL.decode(der, Self.decode) else { return nil }
         self.der = Data(der)
-        certificate = owned
+        certificate = try Owned(parsed, X509_free)
     }
 
     /// The certificate must know the context, since it is used again after it was parsed.
-    private static func decode(_ cursor: UnsafeMutablePointer<UnsafePointer<UInt8>?>, count: Int) -> OpaquePointer? {
-        guard let library = try? LibraryContext.get() else { return nil }
-        var certificate = X509_new_ex(library, nil)
+    private static func decode(_ cursor: UnsafeMutablePointer<UnsafePointer<UInt8>?>, count: Int) throws
+        -> OpaquePointer?
+    {
+        var certificate = Optional(try OpenSSL.require(X509_new_ex(try LibraryContext.get(), nil), "create an object"))
         if let parsed = d2i_X509(&certificate, cursor, count) { return parsed }
         X509_free(certificate)  // Nil if parsing freed it.
         return nil
@@ -47,8 +46,13 @@ package struct Certificate: Sendable {
 
     /// Nil for a kind of key that OpenSSL does not know.
     package var publicKey: AsymmetricKey? {
-        defer { ERR_clear_error() }
-        return try? AsymmetricKey(owning: certificate.use(X509_get_pubkey))
+        get throws {
+            try LibraryContext.asThreadDefault {
+                if let key = certificate.use(X509_get_pubkey) { return try AsymmetricKey(owning: key) }
+                try OpenSSL.throwIfFaulted("read a certificate's key")
+                return nil
+            }
+        }
     }
 
     package var keyAlgorithmIsRSAOAEP: Bool {

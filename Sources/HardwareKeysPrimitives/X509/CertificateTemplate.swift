@@ -89,7 +89,7 @@ package struct CertificateTemplate: Sendable {
     {
         let unsigned = try certificate(issuer: issuer, from: start, lifetime: lifetime)
         let signature = try signer.signature(forDigest: try Hash.sha256.digest(unsigned.message))
-        return try OpenSSL.require(Certificate(der: unsigned.signed(signature)), "read its own certificate")
+        return try OpenSSL.require(try Certificate(der: unsigned.signed(signature)), "read its own certificate")
     }
 
     /// A self-signed authority that lasts thirty years.
@@ -104,13 +104,13 @@ package struct CertificateTemplate: Sendable {
 
     private func subjectName() throws -> Owned {
         let name = try Owned(X509_NAME_new(), X509_NAME_free)
+        func add(_ type: String, _ bytes: [UInt8]) -> Int32 {
+            name.use { X509_NAME_add_entry_by_txt($0, type, MBSTRING_UTF8, bytes, Int32(clamping: bytes.count), -1, 0) }
+        }
         for (type, value) in subject {
             let bytes = Array(value.utf8)
             guard !bytes.isEmpty, !bytes.contains(0), !type.utf8.contains(0),
-                name.use({
-                    OpenSSL.succeeds(
-                        X509_NAME_add_entry_by_txt($0, type, MBSTRING_UTF8, bytes, Int32(clamping: bytes.count), -1, 0))
-                })
+                try OpenSSL.affirms("set a subject", { add(type, bytes) })
             else {
                 throw Failure.malformed(
                     "The subject cannot hold \((type + "=" + value).quoted). Use attributes such as CN, O, OU, L, ST and C; a CN has 1 "

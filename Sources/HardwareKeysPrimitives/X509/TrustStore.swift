@@ -32,8 +32,11 @@ package struct TrustStore: Sendable {
                 X509_STORE_CTX_set_flags(context, UInt(X509_V_FLAG_PARTIAL_CHAIN))
                 X509_STORE_CTX_set_time(context, 0, Int(date.wholeSeconds))
                 X509_STORE_CTX_set_depth(context, 8)
-                guard try LibraryContext.asThreadDefault({ X509_verify_cert(context) }) != 1 else { return .trusted }
+                let status = try LibraryContext.asThreadDefault { X509_verify_cert(context) }
+                guard status != 1 else { return .trusted }
                 let error = X509_STORE_CTX_get_error(context)
+                guard error != X509_V_OK, error != X509_V_ERR_OUT_OF_MEM else { throw OpenSSL.failure("check a chain") }
+                try OpenSSL.throwIfFaulted("check a chain")
                 if error == X509_V_ERR_CERT_HAS_EXPIRED || error == X509_V_ERR_CERT_NOT_YET_VALID {
                     return .outsideValidity
                 }

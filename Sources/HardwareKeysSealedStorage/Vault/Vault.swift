@@ -159,7 +159,7 @@ public final class Vault: Sendable {
         let binding: HardwareBinding
         do {
             binding = try await HardwareBinding(unlocking: try hardwareKey(of: record))
-        } catch {
+        } catch  where error.mayBlameInput {
             throw error.reworded {
                 "The vault cannot be unlocked. \($0) \(Self.outlook(hasRecoveryCode: record.recovery != nil))"
             }

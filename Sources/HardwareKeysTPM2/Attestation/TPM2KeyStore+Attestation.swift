@@ -38,7 +38,7 @@ extension TPM2KeyStore: AttestingKeyStore {
         _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
     ) async throws -> KeyCertification {
         let (key, signer) = (try WrappedKey(parsing: wrappedKey), try WrappedKey(parsing: attestationKey))
-        do { try await checkUsable(signer, approvals: []) } catch {
+        do { try await checkUsable(signer, approvals: []) } catch  where error.mayBlameInput {
             throw error.reworded { "This host's enrollment is of no use. \($0) Enroll again." }
         }
         return try await withCredentials(for: key, from: authorization) { workspace, credentials in
@@ -49,7 +49,7 @@ extension TPM2KeyStore: AttestingKeyStore {
                 try workspace.esys.certify($0, with: signerHandle, qualifyingData: qualifyingData, session: $1)
             }
             let info = try CertifyInfo(parsing: statement)
-            guard signer.publicKey.isValidSignature(signature, for: statement), try info.name == key.publicArea.name,
+            guard try signer.publicKey.accepts(signature, for: statement), try info.name == key.publicArea.name,
                 info.extraData == qualifyingData
             else { throw HardwareKeyError.badResponse("the certification is not valid") }
             return KeyCertification(publicArea: try key.publicArea.encoded, statement: statement, signature: signature)

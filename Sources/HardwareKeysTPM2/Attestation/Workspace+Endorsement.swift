@@ -14,8 +14,8 @@ extension Workspace {
         let stored = try read([profile.certificateIndex], among: indices) ?? Data()
         let certifiedKey = try Certificate.first(in: stored)?.publicKey
         let key = try withEndorsementKey(profile, indices) { area in
-            (try? certifiedKey?.hasSamePublicKey(as: area.openSSLKey))
-                ?? area.matches(template: (try? profile.template()) ?? area)
+            try unlessMalformed { try certifiedKey?.hasSamePublicKey(as: area.openSSLKey) }
+                ?? area.matches(template: profile.template())
         } _: { _, area in
             area
         }
@@ -71,7 +71,7 @@ extension Workspace {
 
     /// Runs `body` with the persistent endorsement key that `isWanted`, or else with the one that the profile derives.
     private func withEndorsementKey<Value>(
-        _ profile: EndorsementProfile, _ indices: [UInt32], where isWanted: (PublicArea) -> Bool,
+        _ profile: EndorsementProfile, _ indices: [UInt32], where isWanted: (PublicArea) throws -> Bool,
         _ body: (ESYS.Handle, PublicArea) throws -> Value
     ) throws -> Value? {
         func use(_ object: ESYS.Object?) throws -> Value? {
@@ -79,7 +79,7 @@ extension Workspace {
             return try cleaningUp {
                 try release(object)
             } after: {
-                try object.publicArea.flatMap { isWanted($0) ? try body(object.handle, $0) : nil }
+                try object.publicArea.flatMap { try isWanted($0) ? try body(object.handle, $0) : nil }
             }
         }
         try freeSlot()

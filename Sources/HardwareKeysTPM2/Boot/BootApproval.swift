@@ -57,7 +57,7 @@ public struct BootApproval: Hashable, Sendable {
     }
 
     private init(of state: BootState, by authority: P256PublicKey, signature: P256Signature) throws {
-        guard authority.isValidSignature(signature, for: try Self.message(for: state)) else {
+        guard try authority.accepts(signature, for: try Self.message(for: state)) else {
             throw HardwareKeyError(
                 .invalidSignature, "The boot approval was changed after it was signed. Get a new copy.")
         }

@@ -25,8 +25,10 @@ public struct BootApprovalDirectory: Sendable {
     public func approvals() async throws -> [BootApproval] {
         try await offload {
             try FileSystem.names(in: folder).filter { $0.hasSuffix(".json") }.compactMap { name in
-                try? FileSystem.contents(of: folder + "/" + name, limit: Limit.smallFile).map(
-                    BootApproval.init(dataRepresentation:))
+                try unlessMalformed {
+                    try FileSystem.contents(of: folder + "/" + name, limit: Limit.smallFile).map(
+                        BootApproval.init(dataRepresentation:))
+                }
             }
         }
     }

@@ -15,6 +15,9 @@ final class ESYS {
     static let endorsementHierarchy: Handle = ESYS_TR_RH_ENDORSEMENT
     static let nullHierarchy: Handle = ESYS_TR_RH_NULL
 
+    /// TSS2_ESYS_RC_GENERAL_FAILURE.
+    static let generalFailure: TSS2_RC = 0x7_0001
+
     private(set) var context: OpaquePointer?
     private let bridge: TCTIBridge
 
@@ -34,7 +37,13 @@ final class ESYS {
     }
 
     static func check(_ status: TSS2_RC) throws {
-        guard status == 0 else { throw ResponseCode(status) }
+        guard status != 0 else { return }
+        let code = ResponseCode(status)
+        // ESYS has no code of its own for failed cryptography, and some of it passes for a malformed response.
+        if code.tpmCode == nil, OpenSSL.hasPendingError || status == generalFailure {
+            throw OpenSSL.failure("compute for tpm2-tss")
+        }
+        throw code
     }
 
     /// Checks the outcome of a call that went to the TPM.

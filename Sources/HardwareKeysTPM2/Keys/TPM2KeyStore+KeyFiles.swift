@@ -110,11 +110,12 @@ extension Workspace {
                 "The key's parent counts failed tries, so even loading the key could cost one. Create a new key instead."
             )
         }
-        guard
-            let key = try? WrappedKey(
+        let key = try unlessMalformed {
+            try WrappedKey(
                 parent: reference, publicArea: publicArea, privateArea: file.privateArea, accessControl: access,
                 isAdopted: true)
-        else { throw foreign }
+        }
+        guard let key else { throw foreign }
         do {
             _ = try load(key)
         } catch let status as ResponseCode where status.blamesParameter {

@@ -40,7 +40,7 @@ extension TPM2KeyStore: HardwareKeyStore {
             let signature = try workspace.use(key, credentials, isPublic: true) {
                 try workspace.esys.sign(request.digest, with: $0, session: $1)
             }
-            guard key.publicKey.isValidSignature(signature, forDigest: request.digest) else {
+            guard try key.publicKey.accepts(signature, forDigest: request.digest) else {
                 throw HardwareKeyError.badResponse("the signature is not valid")
             }
             return signature

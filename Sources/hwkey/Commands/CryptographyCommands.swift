@@ -44,10 +44,7 @@ extension Command {
         ) { call in
             let key = try await call.publicKey(call.name)
             let signature = try call.signature(call.operand(1) ?? "")
-            guard key.isValidSignature(signature, forDigest: try call.digest(of: call.operand(2))) else {
-                throw HardwareKeyError(
-                    .invalidSignature, "The signature is not valid. The data was changed, or another key signed it.")
-            }
+            try key.checkSignature(signature, forDigest: try call.digest(of: call.operand(2)))
             Console.say("The signature is valid.")
         },
         Command(

@@ -128,7 +128,7 @@ final class Invocation: Sendable {
         if !isFile, word.contains("-----") || word.hasPrefix("{") || word.hasPrefix("AGE-") {
             return try P256PublicKey(parsing: word.utf8Data)
         }
-        if !isFile, let key = try? P256PublicKey(parsing: word.utf8Data) { return key }
+        if !isFile, let key = try unlessMalformed({ try P256PublicKey(parsing: word.utf8Data) }) { return key }
         let looksLikePath =
             ["/", "./", "../"].contains(where: word.hasPrefix)
             || [".pem", ".der", ".pub", ".crt", ".jwk"].contains(where: word.hasSuffix)
