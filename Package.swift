@@ -59,6 +59,7 @@ let package = Package(
 
         .executableTarget(name: "hwkey-benchmark", dependencies: everything, path: "Benchmarks/Library"),
         .target(name: "HardwareKeysFuzzing", dependencies: everything, path: "Tests/Fuzzing"),
+        .executableTarget(name: "host-program", dependencies: everything, path: "Tests/HostProgram"),
         .testTarget(name: "HardwareKeysTests", dependencies: everything + ["HardwareKeysFuzzing"]),
     ]
 )

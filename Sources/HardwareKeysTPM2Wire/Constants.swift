@@ -37,10 +37,12 @@ package enum CommandCode: UInt32, Sendable {
     case policySecret = 0x151
     case policySigned = 0x160
     case flushContext = 0x165
+    case nvReadPublic = 0x169
     case policyAuthorize = 0x16a
     case policyAuthValue = 0x16b
     case policyCommandCode = 0x16c
     case policyOR = 0x171
+    case readPublic = 0x173
     case getCapability = 0x17a
     case policyPCR = 0x17f
 
@@ -58,6 +60,7 @@ package enum TPMHandle {
     package static let storageKeys: ClosedRange<UInt32> = 0x8100_0000...0x8100_ffff
     package static let storageRootKey: UInt32 = 0x8100_0001
 
+    package static func isIndex(_ handle: UInt32) -> Bool { handle >> 24 == 0x01 }
     package static func isPersistent(_ handle: UInt32) -> Bool { handle >> 24 == 0x81 }
 }
 

@@ -19,6 +19,7 @@ enum Main {
         """
 
     static func main() async {
+        TPM2KeyStore.silenceTSSLog()
         hwk_quick_start { @Sendable in LibraryContext.warmUp() }
         signal(SIGPIPE, SIG_IGN)
         hwk_forbid_inspection()

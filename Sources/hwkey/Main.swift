@@ -4,10 +4,13 @@ import FoundationEssentials
 import Glibc
 import HardwareKeys
 import HardwareKeysPrimitives
+import HardwareKeysTPM2
 
 @main
 enum Main {
     static let version = "0.1.0"
+    /// Whether TSS2_LOG came from the user. Read before it is set here.
+    static let hadLogSetting = getenv("TSS2_LOG") != nil
 
     static func main() async {
         prepareProcess()
@@ -32,6 +35,8 @@ enum Main {
         for descriptor in 0...2 where fcntl(Int32(descriptor), F_GETFD) < 0 {
             _ = open("/dev/null", descriptor == 0 ? O_WRONLY : O_RDONLY)
         }
+        _ = hadLogSetting
+        TPM2KeyStore.silenceTSSLog()
         hwk_quick_start { LibraryContext.warmUp() }
         signal(SIGPIPE, SIG_IGN)
         signal(SIGXFSZ, SIG_IGN)

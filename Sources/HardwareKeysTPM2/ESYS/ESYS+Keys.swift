@@ -10,11 +10,11 @@ extension ESYS {
             let ticket = arena.zeroed(TPMT_TK_HASHCHECK.self)
             (ticket.pointee.tag, ticket.pointee.hierarchy) = (0x8024, 0x4000_0007)  // TPM_ST_HASHCHECK, TPM_RH_NULL
             let signature = arena.result(TPMT_SIGNATURE.self)
-            try finish(
-                Esys_Sign(
+            try send(
+                Esys_Sign_Async(
                     context, key, try using(session), Self.none, Self.none, try arena.sized(digest),
-                    arena.ecdsaScheme(), ticket,
-                    signature.slot))
+                    arena.ecdsaScheme(), ticket))
+            try finish(Esys_Sign_Finish(context, signature.slot))
             return try signature.p256Signature()
         }
     }
@@ -25,9 +25,8 @@ extension ESYS {
             let point = try arena.unmarshalled(
                 try (peer.x.sized + peer.y.sized).sized, by: Tss2_MU_TPM2B_ECC_POINT_Unmarshal)
             let product = arena.result(TPM2B_ECC_POINT.self)
-            try finish(
-                Esys_ECDH_ZGen(
-                    context, key, try using(session, .secretResult), Self.none, Self.none, point, product.slot))
+            try send(Esys_ECDH_ZGen_Async(context, key, try using(session, .secretResult), Self.none, Self.none, point))
+            try finish(Esys_ECDH_ZGen_Finish(context, product.slot))
             let result = try product.get()
             let x = SecretBuffer(Arena.contents(of: &result.pointee.point.x))
             let y = SecretBuffer(Arena.contents(of: &result.pointee.point.y))
@@ -47,11 +46,11 @@ extension ESYS {
     func changeAuth(of key: Handle, under parent: Handle, to auth: SecretBuffer, session: Handle) throws -> Data {
         try Arena.with { arena in
             let privateArea = arena.result(TPM2B_PRIVATE.self)
-            try finish(
-                Esys_ObjectChangeAuth(
+            try send(
+                Esys_ObjectChangeAuth_Async(
                     context, key, parent, try using(session, .secretArgument), Self.none, Self.none,
-                    try arena.sized(auth),
-                    privateArea.slot))
+                    try arena.sized(auth)))
+            try finish(Esys_ObjectChangeAuth_Finish(context, privateArea.slot))
             return try privateArea.contents().exposed
         }
     }
@@ -61,10 +60,11 @@ extension ESYS {
     ) throws -> (statement: Data, signature: P256Signature) {
         try Arena.with { arena in
             let (statement, signature) = (arena.result(TPM2B_ATTEST.self), arena.result(TPMT_SIGNATURE.self))
-            try finish(
-                Esys_Certify(
+            try send(
+                Esys_Certify_Async(
                     context, key, signer, try using(session), Self.password, Self.none, try arena.sized(qualifyingData),
-                    arena.ecdsaScheme(), statement.slot, signature.slot))
+                    arena.ecdsaScheme()))
+            try finish(Esys_Certify_Finish(context, statement.slot, signature.slot))
             return (try statement.contents().exposed, try signature.p256Signature())
         }
     }
@@ -75,11 +75,12 @@ extension ESYS {
     ) throws -> SecretBuffer {
         try Arena.with { arena in
             let secret = arena.result(TPM2B_DIGEST.self)
-            try finish(
-                Esys_ActivateCredential(
+            try send(
+                Esys_ActivateCredential_Async(
                     context, key.0, endorsementKey.0, try using(key.session, .secretResult),
-                    try using(endorsementKey.session),
-                    Self.none, try arena.sized(credential), try arena.sized(encryptedSeed), secret.slot))
+                    try using(endorsementKey.session), Self.none, try arena.sized(credential),
+                    try arena.sized(encryptedSeed)))
+            try finish(Esys_ActivateCredential_Finish(context, secret.slot))
             return try secret.contents()
         }
     }

@@ -12,9 +12,10 @@ extension ESYS {
 
     /// The whole of an NV index, read in pieces of at most `pieceSize`. Nil when there is nothing to read.
     func readIndex(_ index: UInt32, pieceSize: Int, session: Handle) throws -> Data? {
-        guard let handle = try resource(at: index) else { return nil }
+        guard let resource = try resource(at: index) else { return nil }
+        let handle = resource.handle
         defer { forget(handle) }
-        var reader = ByteReader(try record(of: handle).publicArea)
+        var reader = ByteReader(resource.publicArea)
         _ = try reader.bytes(6)  // nvIndex and nameAlg
         let attributes = try reader.integer(UInt32.self)
         _ = try reader.sized()  // authPolicy
@@ -28,11 +29,11 @@ extension ESYS {
             let count = min(size - contents.count, pieceSize)
             contents += try Arena.with { arena in
                 let piece = arena.result(TPM2B_MAX_NV_BUFFER.self)
-                try finish(
-                    Esys_NV_Read(
+                try send(
+                    Esys_NV_Read_Async(
                         context, isSelfReadable ? handle : Self.ownerHierarchy, handle, try using(session), Self.none,
-                        Self.none,
-                        UInt16(count), UInt16(contents.count), piece.slot))
+                        Self.none, UInt16(count), UInt16(contents.count)))
+                try finish(Esys_NV_Read_Finish(context, piece.slot))
                 guard try piece.contents().count == count else {
                     throw HardwareKeyError.badResponse("its length is wrong")
                 }

@@ -13,31 +13,60 @@ extension ESYS {
         let isPersistent: Bool
     }
 
-    /// Nil when nothing is at that persistent handle.
-    func object(at tpmHandle: UInt32) throws -> Object? {
-        guard let handle = try resource(at: tpmHandle) else { return nil }
-        return try describe(handle, isPersistent: true)
+    /// A persistent key or an NV index.
+    struct Resource {
+        let handle: Handle
+        /// Empty, like `publicArea`, when it is named with a hash that we do not know.
+        let name: Data
+        let publicArea: Data
     }
 
-    func resource(at tpmHandle: UInt32) throws -> Handle? {
-        var handle = Self.none
+    /// Nil when nothing is at that persistent handle.
+    func object(at tpmHandle: UInt32) throws -> Object? {
+        try resource(at: tpmHandle).map {
+            Object(
+                handle: $0.handle, name: $0.name, publicArea: try? PublicArea(parsing: $0.publicArea),
+                isPersistent: true)
+        }
+    }
+
+    /// ESYS takes the TPM's word for a name, and does not show the public area that it would salt to. So the TPM is
+    /// asked here, the answer is checked, and ESYS gets that very answer.
+    func resource(at tpmHandle: UInt32) throws -> Resource? {
+        let code: CommandCode = TPMHandle.isIndex(tpmHandle) ? .nvReadPublic : .readPublic
+        let command = TPMMessage.encode(code: code.rawValue, parameters: Data(bigEndian: tpmHandle))
+        let response: Data
         do {
-            try finish(Esys_TR_FromTPMPublic(context, tpmHandle, Self.none, Self.none, Self.none, &handle))
-            return handle
+            response = try bus.send(command)
         } catch let code as ResponseCode where code.matches(ResponseCode.handle) {
             return nil
         }
+        var reader = ByteReader(response.dropFirst(TPMMessage.headerByteCount))
+        let (publicArea, name) = (try reader.sized(), try reader.sized())
+        var nameReader = ByteReader(name)
+        let hash = TPMAlgorithm.hashes[try nameReader.integer()]
+        if let hash, try hash.digest(publicArea) != nameReader.rest() {
+            throw HardwareKeyError.badResponse("an object does not match its name")
+        }
+        var handle = Self.none
+        try bridge.replaying(response, to: command) {
+            try finish(Esys_TR_FromTPMPublic(context, tpmHandle, Self.none, Self.none, Self.none, &handle))
+        }
+        guard hash != nil else { return Resource(handle: handle, name: Data(), publicArea: Data()) }
+        return Resource(handle: handle, name: name, publicArea: publicArea)
     }
 
     func createPrimary(_ template: PublicArea, in hierarchy: Handle, session: Handle = password) throws -> Object {
         try Arena.with { arena in
             var handle = Self.none
-            try finish(
-                Esys_CreatePrimary(
+            let outPublic = arena.result(TPM2B_PUBLIC.self)
+            try send(
+                Esys_CreatePrimary_Async(
                     context, hierarchy, try using(session), Self.none, Self.none, arena.zeroed(),
-                    try arena.public(template),
-                    arena.zeroed(), arena.zeroed(), &handle, nil, nil, nil, nil))
-            return try describe(handle, isPersistent: false)
+                    try arena.public(template), arena.zeroed(), arena.zeroed()))
+            try finish(Esys_CreatePrimary_Finish(context, &handle, outPublic.slot, nil, nil, nil))
+            let publicArea = try outPublic.publicArea()
+            return Object(handle: handle, name: try publicArea.name, publicArea: publicArea, isPersistent: false)
         }
     }
 
@@ -48,25 +77,23 @@ extension ESYS {
             let sensitive = arena.zeroed(TPM2B_SENSITIVE_CREATE.self)
             if let auth { try Arena.fill(&sensitive.pointee.sensitive.userAuth, with: auth) }
             let (outPublic, outPrivate) = (arena.result(TPM2B_PUBLIC.self), arena.result(TPM2B_PRIVATE.self))
-            try finish(
-                Esys_Create(
+            try send(
+                Esys_Create_Async(
                     context, parent, try using(session, .secretArgument), Self.none, Self.none, sensitive,
-                    try arena.public(template), arena.zeroed(), arena.zeroed(), outPrivate.slot, outPublic.slot, nil,
-                    nil, nil))
-            let publicArea = try ByteReader.parse(try outPublic.marshalled(by: Tss2_MU_TPM2B_PUBLIC_Marshal)) {
-                try $0.sized()
-            }
-            return (try PublicArea(parsing: publicArea), try outPrivate.contents().exposed)
+                    try arena.public(template), arena.zeroed(), arena.zeroed()))
+            try finish(Esys_Create_Finish(context, outPrivate.slot, outPublic.slot, nil, nil, nil))
+            return (try outPublic.publicArea(), try outPrivate.contents().exposed)
         }
     }
 
     func load(_ publicArea: PublicArea, privateArea: Data, under parent: Handle) throws -> Handle {
         try Arena.with { arena in
             var handle = Self.none
-            try finish(
-                Esys_Load(
+            try send(
+                Esys_Load_Async(
                     context, parent, Self.password, Self.none, Self.none, try arena.sized(privateArea),
-                    try arena.public(publicArea), &handle))
+                    try arena.public(publicArea)))
+            try finish(Esys_Load_Finish(context, &handle))
             return handle
         }
     }
@@ -75,45 +102,27 @@ extension ESYS {
     func loadExternal(_ publicArea: PublicArea) throws -> Handle {
         try Arena.with { arena in
             var handle = Self.none
-            try finish(
-                Esys_LoadExternal(
-                    context, Self.none, Self.none, Self.none, nil, try arena.public(publicArea), Self.ownerHierarchy,
-                    &handle))
+            try send(
+                Esys_LoadExternal_Async(
+                    context, Self.none, Self.none, Self.none, nil, try arena.public(publicArea), Self.ownerHierarchy))
+            try finish(Esys_LoadExternal_Finish(context, &handle))
             return handle
         }
     }
 
     func persist(_ object: Handle, at tpmHandle: UInt32, session: Handle) throws {
         var persistent = Self.none
-        try finish(
-            Esys_EvictControl(
-                context, Self.ownerHierarchy, object, try using(session), Self.none, Self.none, tpmHandle, &persistent))
+        try send(
+            Esys_EvictControl_Async(
+                context, Self.ownerHierarchy, object, try using(session), Self.none, Self.none, tpmHandle))
+        try finish(Esys_EvictControl_Finish(context, &persistent))
         forget(persistent)
     }
+}
 
-    private func describe(_ handle: Handle, isPersistent: Bool) throws -> Object {
-        let (name, publicArea) = try record(of: handle)
-        return Object(
-            handle: handle, name: name, publicArea: try? PublicArea(parsing: publicArea), isPersistent: isPersistent)
-    }
-
-    /// The public area that ESYS holds, and would salt to. It takes the TPM's word for the name, so that is checked here.
-    func record(of handle: Handle) throws -> (name: Data, publicArea: Data) {
-        var buffer: UnsafeMutablePointer<UInt8>?
-        var count = 0
-        try Self.check(Esys_TR_Serialize(context, handle, &buffer, &count))
-        defer { Esys_Free(buffer) }
-        // The TPM's handle, the name, a type and the public area.
-        var reader = ByteReader(Data(UnsafeRawBufferPointer(start: buffer, count: count)).dropFirst(4))
-        let name = try reader.sized()
-        _ = try reader.integer(UInt32.self)
-        let publicArea = try reader.sized()
-        var nameReader = ByteReader(name)
-        guard let hash = TPMAlgorithm.hashes[try nameReader.integer()] else { return (Data(), Data()) }
-        guard try hash.digest(publicArea) == nameReader.rest() else {
-            throw HardwareKeyError.badResponse("an object does not match its name")
-        }
-        return (name, publicArea)
+extension Arena.Result where Value == TPM2B_PUBLIC {
+    fileprivate func publicArea() throws -> PublicArea {
+        try ByteReader.parse(try marshalled(by: Tss2_MU_TPM2B_PUBLIC_Marshal)) { try PublicArea(parsing: $0.sized()) }
     }
 }
 

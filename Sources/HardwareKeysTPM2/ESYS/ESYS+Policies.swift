@@ -6,16 +6,17 @@ import HardwareKeysTPM2Wire
 
 extension ESYS {
     func restartPolicy(_ session: Handle) throws {
-        try finish(Esys_PolicyRestart(context, session, Self.none, Self.none, Self.none))
+        try send(Esys_PolicyRestart_Async(context, session, Self.none, Self.none, Self.none))
+        try finish(Esys_PolicyRestart_Finish(context))
     }
 
     func policyPCR(_ session: Handle, registers: [Int: Data]) throws {
         try Arena.with { arena in
-            try finish(
-                Esys_PolicyPCR(
+            try send(
+                Esys_PolicyPCR_Async(
                     context, session, Self.none, Self.none, Self.none,
-                    try arena.sized(try PCRSelection.digest(of: registers)),
-                    try arena.selection(Set(registers.keys))))
+                    try arena.sized(try PCRSelection.digest(of: registers)), try arena.selection(Set(registers.keys))))
+            try finish(Esys_PolicyPCR_Finish(context))
         }
     }
 
@@ -23,59 +24,64 @@ extension ESYS {
     func verify(_ signature: P256Signature, overDigest digest: Data, by key: Handle) throws -> Data {
         try Arena.with { arena in
             let ticket = arena.result(TPMT_TK_VERIFIED.self)
-            try finish(
-                Esys_VerifySignature(
+            try send(
+                Esys_VerifySignature_Async(
                     context, key, Self.none, Self.none, Self.none, try arena.sized(digest),
-                    try arena.signature(signature),
-                    ticket.slot))
+                    try arena.signature(signature)))
+            try finish(Esys_VerifySignature_Finish(context, ticket.slot))
             return try ticket.marshalled(by: Tss2_MU_TPMT_TK_VERIFIED_Marshal)
         }
     }
 
     func policyAuthorize(_ session: Handle, approved policy: Data, authorityName: Data, ticket: Data) throws {
         try Arena.with { arena in
-            try finish(
-                Esys_PolicyAuthorize(
+            try send(
+                Esys_PolicyAuthorize_Async(
                     context, session, Self.none, Self.none, Self.none, try arena.sized(policy),
                     try arena.sized(ApprovalReference.boot), try arena.sized(authorityName),
                     try arena.unmarshalled(ticket, by: Tss2_MU_TPMT_TK_VERIFIED_Unmarshal)))
+            try finish(Esys_PolicyAuthorize_Finish(context))
         }
     }
 
     func policySigned(_ session: Handle, by key: Handle, signature: P256Signature, seconds: Int32) throws {
         try Arena.with { arena in
-            try finish(
-                Esys_PolicySigned(
+            try send(
+                Esys_PolicySigned_Async(
                     context, key, session, Self.none, Self.none, Self.none, try arena.sized(try nonce(of: session)),
-                    arena.zeroed(),
-                    try arena.sized(ApprovalReference.use), seconds, try arena.signature(signature), nil, nil))
+                    arena.zeroed(), try arena.sized(ApprovalReference.use), seconds, try arena.signature(signature)))
+            try finish(Esys_PolicySigned_Finish(context, nil, nil))
         }
     }
 
     func policySecret(_ session: Handle, of hierarchy: Handle) throws {
         try Arena.with { arena in
-            try finish(
-                Esys_PolicySecret(
+            try send(
+                Esys_PolicySecret_Async(
                     context, hierarchy, session, Self.password, Self.none, Self.none, arena.zeroed(), arena.zeroed(),
-                    arena.zeroed(), 0, nil, nil))
+                    arena.zeroed(), 0))
+            try finish(Esys_PolicySecret_Finish(context, nil, nil))
         }
     }
 
     func policyAuthValue(_ session: Handle) throws {
-        try finish(Esys_PolicyAuthValue(context, session, Self.none, Self.none, Self.none))
+        try send(Esys_PolicyAuthValue_Async(context, session, Self.none, Self.none, Self.none))
+        try finish(Esys_PolicyAuthValue_Finish(context))
     }
 
     func policyCommandCode(_ session: Handle, _ command: CommandCode) throws {
-        try finish(Esys_PolicyCommandCode(context, session, Self.none, Self.none, Self.none, command.rawValue))
+        try send(Esys_PolicyCommandCode_Async(context, session, Self.none, Self.none, Self.none, command.rawValue))
+        try finish(Esys_PolicyCommandCode_Finish(context))
     }
 
     func policyOR(_ session: Handle, branches: [Data]) throws {
         let list = try branches.reduce(Data(bigEndian: UInt32(branches.count))) { try $0 + $1.sized }
         try Arena.with { arena in
-            try finish(
-                Esys_PolicyOR(
+            try send(
+                Esys_PolicyOR_Async(
                     context, session, Self.none, Self.none, Self.none,
                     try arena.unmarshalled(list, by: Tss2_MU_TPML_DIGEST_Unmarshal)))
+            try finish(Esys_PolicyOR_Finish(context))
         }
     }
 
@@ -83,11 +89,10 @@ extension ESYS {
     func readPCRs(_ registers: Set<Int>, session: Handle) throws -> [Int: Data] {
         try Arena.with { arena in
             let (selection, digests) = (arena.result(TPML_PCR_SELECTION.self), arena.result(TPML_DIGEST.self))
-            try finish(
-                Esys_PCR_Read(
-                    context, try using(session, .audit), Self.none, Self.none, try arena.selection(registers), nil,
-                    selection.slot,
-                    digests.slot))
+            try send(
+                Esys_PCR_Read_Async(
+                    context, try using(session, .audit), Self.none, Self.none, try arena.selection(registers)))
+            try finish(Esys_PCR_Read_Finish(context, nil, selection.slot, digests.slot))
             let banks = try ByteReader.parse(
                 try selection.marshalled(by: Tss2_MU_TPML_PCR_SELECTION_Marshal), PCRSelection.decode)
             return try ByteReader.parse(try digests.marshalled(by: Tss2_MU_TPML_DIGEST_Marshal).dropFirst(4)) {

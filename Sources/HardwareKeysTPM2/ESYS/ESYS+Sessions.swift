@@ -21,11 +21,11 @@ extension ESYS {
         var cipher = TPMT_SYM_DEF(
             algorithm: TPMAlgorithm.aes, keyBits: .init(aes: 128), mode: .init(aes: TPMAlgorithm.cfb))
         var session = Self.none
-        try finish(
-            Esys_StartAuthSession(
+        try send(
+            Esys_StartAuthSession_Async(
                 context, key, Self.none, Self.none, Self.none, Self.none, nil, type.rawValue, &cipher,
-                TPMAlgorithm.sha256,
-                &session))
+                TPMAlgorithm.sha256))
+        try finish(Esys_StartAuthSession_Finish(context, &session))
         return session
     }
 
@@ -55,7 +55,8 @@ extension ESYS {
     func save(_ session: Handle) throws -> SecretBuffer {
         try Arena.with { arena in
             let saved = arena.result(TPMS_CONTEXT.self)
-            try finish(Esys_ContextSave(context, session, saved.slot))
+            try send(Esys_ContextSave_Async(context, session))
+            try finish(Esys_ContextSave_Finish(context, saved.slot))
             return SecretBuffer(UnsafeRawBufferPointer(start: try saved.get(), count: MemoryLayout<TPMS_CONTEXT>.size))
         }
     }
@@ -67,7 +68,8 @@ extension ESYS {
                 UnsafeMutableRawBufferPointer(start: copy, count: MemoryLayout<TPMS_CONTEXT>.size).copyMemory(from: $0)
             }
             var session = Self.none
-            try finish(Esys_ContextLoad(context, copy, &session))
+            try send(Esys_ContextLoad_Async(context, copy))
+            try finish(Esys_ContextLoad_Finish(context, &session))
             return session
         }
     }
@@ -76,10 +78,10 @@ extension ESYS {
     func random(count: Int, session: Handle) throws -> Data {
         try Arena.with { arena in
             let bytes = arena.result(TPM2B_DIGEST.self)
-            try finish(
-                Esys_GetRandom(
-                    context, try using(session, .secretResult), Self.none, Self.none, UInt16(clamping: count),
-                    bytes.slot))
+            try send(
+                Esys_GetRandom_Async(
+                    context, try using(session, .secretResult), Self.none, Self.none, UInt16(clamping: count)))
+            try finish(Esys_GetRandom_Finish(context, bytes.slot))
             return try bytes.contents().exposed
         }
     }

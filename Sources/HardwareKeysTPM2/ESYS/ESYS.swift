@@ -1,6 +1,5 @@
 import CHardwareKeysTSS
 import FoundationEssentials
-import Glibc
 import HardwareKeys
 import HardwareKeysPrimitives
 import HardwareKeysTPM2Wire
@@ -19,15 +18,11 @@ final class ESYS {
     static let generalFailure: TSS2_RC = 0x7_0001
 
     private(set) var context: OpaquePointer?
-    private let bridge: TCTIBridge
-
-    private static let logging: Void = { setenv("TSS2_LOG", "all+none", 0) }()
-
-    /// tpm2-tss prints every error unless this is set before its first use. A user's own value stays.
-    static func silenceLogging() { logging }
+    let bus: Bus
+    let bridge: TCTIBridge
 
     init(bus: Bus) throws {
-        Self.silenceLogging()
+        self.bus = bus
         bridge = TCTIBridge(bus: bus)
         try Self.check(Esys_Initialize(&context, bridge.context, nil))
     }
@@ -46,13 +41,27 @@ final class ESYS {
         throw code
     }
 
-    /// Checks the outcome of a call that went to the TPM.
+    /// Takes the outcome of an `Esys_…_Async` call, by which time the TPM has answered, and throws if it refused.
+    ///
+    /// ESYS prints every refusal that it sees, and has no switch for that but the environment. So it never sees one:
+    /// the call is ended as if it had been a successful TPM2_Startup, which has neither results nor sessions.
+    func send(_ status: TSS2_RC) throws {
+        try Self.check(status)
+        guard let refusal = bridge.takeFailure() else { return }
+        try finish(Esys_Startup_Finish(context))
+        throw refusal
+    }
+
+    /// Takes the outcome of the `Esys_…_Finish` call that follows.
     func finish(_ status: TSS2_RC) throws {
-        if let failure = bridge.finishCall() { throw failure }
+        bridge.wipeResponse()
         try Self.check(status)
     }
 
-    func flush(_ handle: Handle) throws { try finish(Esys_FlushContext(context, handle)) }
+    func flush(_ handle: Handle) throws {
+        try send(Esys_FlushContext_Async(context, handle))
+        try finish(Esys_FlushContext_Finish(context))
+    }
 
     /// Forgets a persistent handle without touching the TPM.
     func forget(_ handle: Handle) {

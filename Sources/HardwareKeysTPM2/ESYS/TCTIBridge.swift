@@ -1,6 +1,7 @@
 import CHardwareKeysTSS
 import FoundationEssentials
 import HardwareKeysPrimitives
+import HardwareKeysTPM2Wire
 
 /// Presents a `Bus` to ESYS as a TCTI.
 final class TCTIBridge {
@@ -13,6 +14,7 @@ final class TCTIBridge {
     private var response: Data?
     private var responseBuffer: UnsafeMutableRawBufferPointer?
     private var failure: (any Error)?
+    private var recording: (command: Data, response: Data)?
 
     var context: OpaquePointer { OpaquePointer(memory) }
 
@@ -35,13 +37,17 @@ final class TCTIBridge {
 
     deinit { memory.deallocate() }
 
-    /// Call after each ESYS call. Returns the bus's error, which a response code cannot carry.
-    func finishCall() -> (any Error)? {
-        // ESYS decrypts a response in place, and would keep the secret until a longer one came.
-        responseBuffer?.wipe()
-        responseBuffer = nil
-        defer { failure = nil }
-        return failure
+    /// The TPM's refusal of the last command, or the bus's error. ESYS is given an empty success in their place.
+    func takeFailure() -> (any Error)? { failure.take() }
+
+    /// ESYS decrypts a response in place, and would keep the secret until a longer one came.
+    func wipeResponse() { responseBuffer.take()?.wipe() }
+
+    /// Runs `body`, in which ESYS gets `response` to `command` without the TPM being asked again.
+    func replaying<Value>(_ response: Data, to command: Data, _ body: () throws -> Value) rethrows -> Value {
+        recording = (command, response)
+        defer { (recording, failure) = (nil, nil) }
+        return try body()
     }
 
     private static func owner(of context: OpaquePointer?) -> TCTIBridge? {
@@ -49,14 +55,18 @@ final class TCTIBridge {
             .takeUnretainedValue()
     }
 
-    private func transmit(_ command: UnsafeRawBufferPointer) -> TSS2_RC {
-        do {
-            response = try bus.send(Data(command))
-            return 0
-        } catch {
-            (response, failure) = (nil, error)
-            return Self.ioError
+    private func transmit(_ bytes: UnsafeRawBufferPointer) -> TSS2_RC {
+        let command = Data(bytes)
+        if let recording {
+            response = recording.response
+            return command == recording.command ? 0 : Self.ioError
         }
+        do {
+            response = try bus.send(command)
+        } catch {
+            (response, failure) = (TPMMessage.encode(code: 0), error)
+        }
+        return 0
     }
 
     /// Called without a buffer first, for the size.

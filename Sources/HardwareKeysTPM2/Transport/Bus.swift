@@ -20,6 +20,7 @@ final class Bus {
         self.timeout = timeout
     }
 
+    /// Returns a successful response, and throws any other as its `ResponseCode`.
     func send(_ command: Data) throws -> Data {
         let deadline = ContinuousClock.now + min(timeout, .seconds(10))
         var (pause, hasStarted) = (UInt32(0), false)
@@ -34,7 +35,8 @@ final class Bus {
                 hasStarted = true
                 continue
             }
-            guard code.asksForResend else { return response }
+            if code.rawValue == 0 { return response }
+            guard code.asksForResend else { throw code }
             guard .now < deadline else {
                 throw HardwareKeyError(
                     .timedOut, "The TPM stays busy (\(code.explanation)). Try again later.",
@@ -89,9 +91,8 @@ final class Bus {
     }
 
     private func run(_ command: CommandCode, _ parameters: Data) throws -> Data {
-        let response = try send(TPMMessage.encode(code: command.rawValue, parameters: parameters))
-        if let code = TPMMessage.header(of: response)?.code, code != 0 { throw ResponseCode(code) }
-        return response.dropFirst(TPMMessage.headerByteCount)
+        try send(TPMMessage.encode(code: command.rawValue, parameters: parameters)).dropFirst(
+            TPMMessage.headerByteCount)
     }
 
     private func exchange(_ command: Data) throws -> Data {

@@ -25,7 +25,6 @@ final class LoadedTCTI: Transport {
     private let mailbox: Mailbox
 
     init(_ configuration: String) throws {
-        ESYS.silenceLogging()
         mailbox = Mailbox(configuration: configuration)
         let reference = Unmanaged.passRetained(mailbox)
         var thread = pthread_t()

@@ -103,7 +103,6 @@ private func listSecrets(_ call: Invocation) async throws {
 }
 
 private func runWithSecrets(_ call: Invocation) async throws {
-    let hadLogSetting = getenv("TSS2_LOG") != nil
     let keychain = try await call.keychain()
     var variables: [(name: String, value: Data)] = []
     for assignment in call.values(of: .variable) {
@@ -119,7 +118,7 @@ private func runWithSecrets(_ call: Invocation) async throws {
         variables.append((parts[0], value))
     }
     await call.store.close()  // Exit handlers do not run on exec.
-    if !hadLogSetting { unsetenv("TSS2_LOG") }
+    if !Main.hadLogSetting { unsetenv("TSS2_LOG") }
     for (name, value) in variables {
         guard setenv(name, value.map(CChar.init(bitPattern:)) + [0], 1) == 0 else {
             throw Failure.system("set \(name.quoted)")

@@ -15,7 +15,11 @@ final class TestTPM: Sendable {
     private let process = Locked<ChildProcess?>(nil)
     private let hasCertificates: Bool
 
+    /// The tap garbles responses, which tpm2-tss would print.
+    private static let silence: Void = TPM2KeyStore.silenceTSSLog()
+
     private init(certificates: Bool) throws {
+        Self.silence
         scratch = try Scratch()
         hasCertificates = certificates
         tap = try Tap(path: scratch["tap"].filePath, target: scratch["socket"].filePath)

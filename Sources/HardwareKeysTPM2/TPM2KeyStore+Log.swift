@@ -1,0 +1,10 @@
+import Glibc
+
+extension TPM2KeyStore {
+    /// Keeps tpm2-tss from printing anything, by setting the variable `TSS2_LOG` unless it is set already.
+    ///
+    /// Without this, tpm2-tss still prints nothing for a wrong PIN or any other refusal by the TPM. It does print when a
+    /// response was garbled, or when a TCTI that it loads fails, and it has no other switch for that. Call this first
+    /// in `main`: changing the environment is not safe once other threads may be reading it.
+    public static func silenceTSSLog() { setenv("TSS2_LOG", "all+none", 0) }
+}
