@@ -1,5 +1,9 @@
 """The library is a guest in someone else's process."""
 
+import struct
+
+FLUSH_CONTEXT, ECDH_ZGEN = 0x165, 0x154
+
 
 def test_refusals_print_nothing_and_the_environment_stays(sh):
     status, output, errors = sh.run("host-program refusals $HWKEY_TPM")
@@ -11,3 +15,11 @@ def test_one_call_silences_the_rest_of_the_log(emulated):
     status, output, errors = emulated.run("host-program connect nonesuch")
     assert (status, output) == (0, b"hardwareUnavailable\n") and "tctildr" in errors
     assert emulated.run("host-program silenced nonesuch") == (0, b"hardwareUnavailable\n", "")
+
+
+def test_a_forked_child_that_exits_leaves_its_parents_keys_loaded(sh, tpm):
+    assert sh("host-program fork $HWKEY_TPM") == b"0\nok\n"
+    messages = tpm.messages()
+    codes = [struct.unpack(">I", message[6:10])[0] for direction, message in messages if direction == "Read"]
+    first, second = (position for position, code in enumerate(codes) if code == ECDH_ZGEN)
+    assert second == first + 1 and FLUSH_CONTEXT in codes[second:] and tpm.leftovers() == 0
