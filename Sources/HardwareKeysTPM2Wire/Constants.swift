@@ -26,6 +26,7 @@ package enum TPMAlgorithm {
 package enum TPMCurve {
     package static let nistP256: UInt16 = 3
     package static let nistP384: UInt16 = 4
+    package static let nistP521: UInt16 = 5
 }
 
 /// TPM_CC.

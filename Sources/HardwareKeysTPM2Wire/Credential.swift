@@ -15,11 +15,8 @@ package struct Credential: Sendable {
         }
         let hash = endorsementKey.nameHash
         let seed: SecretBuffer
-        if case .ecc(_, let theirX, _) = endorsementKey.key, let curve = endorsementKey.curve {
-            let ephemeral = try AsymmetricKey.generate(curve)
-            let point = try ephemeral.point.dropFirst()
-            let (x, y) = (Data(point.prefix(curve.byteCount)), Data(point.suffix(curve.byteCount)))
-            let shared = try ephemeral.sharedSecret(with: try endorsementKey.openSSLKey)
+        if case .ecc(_, let theirX, _) = endorsementKey.key {
+            let (shared, x, y) = try endorsementKey.agreeWithEphemeralKey()
             seed = try hash.singleStepKDF(shared, fixedInfo: Self.label + x + theirX, count: hash.byteCount)
             encryptedSeed = try x.sized + y.sized
         } else {

@@ -81,10 +81,10 @@ package struct PublicArea: Hashable, Sendable {
 
     package var curve: Curve? {
         guard case .ecc(let curve, _, _) = key else { return nil }
-        return [TPMCurve.nistP256: .p256, TPMCurve.nistP384: .p384][curve]
+        return [TPMCurve.nistP256: .p256, TPMCurve.nistP384: .p384, TPMCurve.nistP521: .p521][curve]
     }
 
-    /// The uncompressed point of a P-256 or P-384 key. TPMs may leave out leading zeros.
+    /// The uncompressed point of a key on a NIST curve. TPMs may leave out leading zeros.
     package var point: Data? {
         guard case .ecc(_, let x, let y) = key, let width = curve?.byteCount else { return nil }
         return try? [4] + x.leftPadded(to: width) + y.leftPadded(to: width)
@@ -98,10 +98,19 @@ package struct PublicArea: Hashable, Sendable {
                 return try AsymmetricKey(rsaModulus: modulus, exponent: exponent == 0 ? 65537 : exponent)
             }
             guard let curve, let point else {
-                throw Failure.malformed("The TPM key is not RSA with 2048 to 4096 bits, P-256 or P-384.")
+                throw Failure.malformed("The TPM key is not RSA with 2048 to 4096 bits, P-256, P-384 or P-521.")
             }
             return try AsymmetricKey(curve: curve, point: point)
         }
+    }
+
+    /// ECDH between this ECC key and a new one, which is how a TPM is sent a seed (Part 1, annex C.6).
+    package func agreeWithEphemeralKey() throws -> (secret: SecretBuffer, x: Data, y: Data) {
+        guard let curve else { throw Failure.malformed("The TPM key is not on P-256, P-384 or P-521.") }
+        let ephemeral = try AsymmetricKey.generate(curve)
+        let point = try ephemeral.point.dropFirst()
+        let secret = try ephemeral.sharedSecret(with: try openSSLKey)
+        return (secret, Data(point.prefix(curve.byteCount)), Data(point.suffix(curve.byteCount)))
     }
 
     /// Whether this is a key that a TPM could have made from `template`.

@@ -1,5 +1,6 @@
 """The host's OpenSSL configuration changes no result, unless it demands FIPS."""
 
+import ctypes
 import re
 import subprocess
 from pathlib import Path
@@ -106,9 +107,9 @@ BREAKABLE = {
     "EC_POINT_new": 0,
     "EC_POINT_oct2point": 0,
     "EVP_CipherFinal_ex": 0,
-    "EVP_DigestInit": 0,
-    "EVP_DigestSignInit": 0,
-    "EVP_DecryptUpdate": 0,
+    "EVP_DigestFinal": 0,
+    "EVP_PKEY_CTX_new_id": 0,
+    "EVP_DecryptInit": 0,
     "EVP_KDF_derive": 0,
     "d2i_X509": 0,
     "d2i_AutoPrivateKey": 0,
@@ -145,5 +146,7 @@ def test_a_failure_to_compute_is_blamed_on_nothing_else(host):
                 noticed.add(function)
                 assert status == 5 and "OpenSSL could not" in errors and "host.cnf" in errors, (function, command)
                 assert not re.search("damaged|not valid|malformed|TPM|no other way", errors), (function, command)
-    # Only tpm2-tss 3 calls the others.
-    assert noticed >= set(BREAKABLE) - {"EVP_DigestInit", "EVP_DigestSignInit", "EVP_DecryptUpdate"}
+    # tpm2-tss calls these itself, unless it takes our callbacks.
+    its_own = {"EVP_DigestFinal", "EVP_PKEY_CTX_new_id", "EVP_DecryptInit"}
+    takes_callbacks = hasattr(ctypes.CDLL("libtss2-esys.so.0"), "Esys_SetCryptoCallbacks")
+    assert noticed == set(BREAKABLE) - (its_own if takes_callbacks else set())

@@ -4,18 +4,39 @@ package import FoundationEssentials
 package enum Curve: String, Sendable {
     case p256 = "P-256"
     case p384 = "P-384"
+    case p521 = "P-521"
 
     private static let p256Group = Curve.p256.makeGroup()
     private static let p384Group = Curve.p384.makeGroup()
+    private static let p521Group = Curve.p521.makeGroup()
     private static let p256Template = Curve.p256.makeTemplate()
     private static let p384Template = Curve.p384.makeTemplate()
+    private static let p521Template = Curve.p521.makeTemplate()
 
-    package var byteCount: Int { self == .p256 ? 32 : 48 }
+    package var byteCount: Int {
+        switch self {
+        case .p256: 32
+        case .p384: 48
+        case .p521: 66
+        }
+    }
 
-    private var group: Fetched { self == .p256 ? Self.p256Group : Self.p384Group }
+    private var group: Fetched {
+        switch self {
+        case .p256: Self.p256Group
+        case .p384: Self.p384Group
+        case .p521: Self.p521Group
+        }
+    }
 
     /// A key that holds only the curve. Copying it is several times faster than naming the curve for each new key.
-    var template: Fetched { self == .p256 ? Self.p256Template : Self.p384Template }
+    var template: Fetched {
+        switch self {
+        case .p256: Self.p256Template
+        case .p384: Self.p384Template
+        case .p521: Self.p521Template
+        }
+    }
 
     /// The uncompressed form of a compressed or uncompressed point; nil when it is not on the curve.
     package func validatedPoint(_ encoded: Data) throws -> Data? {

@@ -23,12 +23,7 @@ final class Arena {
         /// The contents of a plain TPM2B.
         func contents() throws -> SecretBuffer { SecretBuffer(Arena.contents(of: try get())) }
 
-        func marshalled(by marshal: Marshal<Value>) throws -> Data {
-            var buffer = [UInt8](repeating: 0, count: MemoryLayout<Value>.size + 16)
-            var count = 0
-            try ESYS.check(marshal(try get(), &buffer, buffer.count, &count))
-            return Data(buffer.prefix(count))
-        }
+        func marshalled(by marshal: Marshal<Value>) throws -> Data { try Arena.marshalled(try get(), by: marshal) }
     }
 
     private var cleanUps: [() -> Void] = []
@@ -74,6 +69,13 @@ final class Arena {
             Esys_Free(slot.pointee)
         }
         return Result(slot: slot)
+    }
+
+    static func marshalled<Value>(_ value: UnsafePointer<Value>, by marshal: Marshal<Value>) throws -> Data {
+        var buffer = [UInt8](repeating: 0, count: MemoryLayout<Value>.size + 16)
+        var count = 0
+        try ESYS.check(marshal(value, &buffer, buffer.count, &count))
+        return Data(buffer.prefix(count))
     }
 
     static func fill<Value>(_ tpm2b: UnsafeMutablePointer<Value>, with bytes: some ContiguousBytes) throws {

@@ -25,6 +25,7 @@ final class ESYS {
         self.bus = bus
         bridge = TCTIBridge(bus: bus)
         try Self.check(Esys_Initialize(&context, bridge.context, nil))
+        try Self.check(CryptoCallbacks.install(in: context))
     }
 
     deinit {
@@ -34,6 +35,7 @@ final class ESYS {
     static func check(_ status: TSS2_RC) throws {
         guard status != 0 else { return }
         let code = ResponseCode(status)
+        if let failure = CryptoCallbacks.takeFailure() { throw failure }
         // ESYS has no code of its own for failed cryptography, and some of it passes for a malformed response.
         if code.tpmCode == nil, OpenSSL.hasPendingError || status == generalFailure {
             throw OpenSSL.failure("compute for tpm2-tss")
