@@ -64,6 +64,7 @@ final class LoadedTCTI: Transport {
 
         var context: OpaquePointer?
         let status = Tss2_TctiLdr_Initialize(mailbox.configuration, &context)
+        if status != 0 { context = nil }  // tpm2-tss 4 leaves one behind that has no functions.
         let unusable = HardwareKeyError(
             .hardwareUnavailable,
             "The TCTI \(mailbox.configuration.quoted) could not be opened (\(ResponseCode(status).explanation)). Check its "
