@@ -4,7 +4,15 @@
 #include <openssl/crypto.h>
 #include <pthread.h>
 
+static char **program_arguments;
 static void (*pending_warm_up)(void);
+
+// glibc passes constructors what it passes to main.
+__attribute__((constructor)) static void keep_arguments(int count, char **arguments) {
+    if (count > 0) program_arguments = arguments;
+}
+
+const char *hwk_argument(int index) { return program_arguments ? program_arguments[index] : NULL; }
 
 static void *run_warm_up(void *unused) {
     pending_warm_up();

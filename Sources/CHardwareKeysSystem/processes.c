@@ -27,7 +27,8 @@ static int arrange_signals(posix_spawnattr_t *attributes, bool own_group) {
     return error ? error : posix_spawnattr_setflags(attributes, flags);
 }
 
-pid_t hwk_spawn(char *const *arguments, char *const *environment, const int *files, int count, bool own_group) {
+pid_t hwk_spawn(char *const *arguments, char *const *environment, const char *folder, const int *files, int count,
+                bool own_group) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     pid_t child = -1;
@@ -36,6 +37,7 @@ pid_t hwk_spawn(char *const *arguments, char *const *environment, const int *fil
         error = posix_spawnattr_init(&attributes);
         if (!error) {
             error = arrange_files(&actions, files, count);
+            if (!error && folder) error = posix_spawn_file_actions_addchdir_np(&actions, folder);
             if (!error) error = arrange_signals(&attributes, own_group);
             if (!error) error = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments, environment);
             posix_spawnattr_destroy(&attributes);

@@ -27,10 +27,9 @@ enum Main {
         let authentication = AuthenticationContext(prompt: plugin.prompt, approver: Home.approver(command: nil))
         do {
             let home = Result { try Home() }
-            switch CommandLine.arguments.dropFirst().joined(separator: "=") {
+            switch arguments.joined(separator: "=") {
             case "--age-plugin=recipient-v1": try await plugin.wrap()
             case "--age-plugin=identity-v1":
-
                 try await plugin.unwrap(
                     with: { try home.get().keys(authentication) }, thenRun: { await (try? home.get())?.store.close() })
             case "--help", "-h": try File.standardOutput.write((usage + "\n").utf8Data)
@@ -40,6 +39,12 @@ enum Main {
             try? File.standardError.write("age-plugin-hwkey: \(error)\n".utf8Data)
             exit(error.hardwareKeyCode?.category.rawValue ?? 1)
         }
+    }
+
+    private static var arguments: [String] {
+        var arguments: [String] = []
+        while let bytes = hwk_argument(Int32(arguments.count + 1)) { arguments.append(String(cString: bytes)) }
+        return arguments
     }
 
     @Sendable private static func readInput() throws -> Data {

@@ -46,13 +46,15 @@ enum Main {
 
     /// Repairing invalid UTF-8 would make different names equal.
     private static func arguments() throws -> [String] {
-        try (1..<max(1, Int(CommandLine.argc))).map { index in
-            guard let argument = CommandLine.unsafeArgv[index].flatMap({ String(validatingCString: $0) }) else {
+        var arguments: [String] = []
+        while let bytes = hwk_argument(Int32(arguments.count + 1)) {
+            guard let argument = String(validatingCString: bytes) else {
                 throw HardwareKeyError.usage(
-                    "Argument \(index) is not UTF-8. For a file, rename it or redirect from it.")
+                    "Argument \(arguments.count + 1) is not UTF-8. For a file, rename it or redirect from it.")
             }
-            return argument
+            arguments.append(argument)
         }
+        return arguments
     }
 }
 

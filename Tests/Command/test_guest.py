@@ -1,6 +1,10 @@
 """The library is a guest in someone else's process."""
 
+import os
 import struct
+
+import pytest
+from support import MESSAGE
 
 FLUSH_CONTEXT, ECDH_ZGEN = 0x165, 0x154
 
@@ -23,3 +27,27 @@ def test_a_forked_child_that_exits_leaves_its_parents_keys_loaded(sh, tpm):
     codes = [struct.unpack(">I", message[6:10])[0] for direction, message in messages if direction == "Read"]
     first, second = (position for position, code in enumerate(codes) if code == ECDH_ZGEN)
     assert second == first + 1 and FLUSH_CONTEXT in codes[second:] and tpm.leftovers() == 0
+
+
+def test_the_programs_work_without_proc(emulated):
+    isolate = "unshare --mount" if os.geteuid() == 0 else "unshare --mount --map-root-user"
+    if emulated.run(f"{isolate} mount -t tmpfs none /proc")[0] != 0:
+        pytest.skip("this user may not make a mount namespace")
+    emulated.write(
+        "steps",
+        """
+        mount -t tmpfs none /proc
+        export HWKEY_HOME=$PWD/a,b
+        hwkey key create k --pin-file pin
+        hwkey sign k message --pin-file pin -o sig
+        hwkey verify k sig message
+        hwkey key create plain
+        hwkey age-identity plain > identity
+        age -e -i identity message | age -d -i identity
+        hwkey secret set token message
+        hwkey secret run --env TOKEN=token -- sh -c 'printf %s "$TOKEN"'
+        hwkey seal message | hwkey unseal
+        hwkey doctor > /dev/null
+        """,
+    )
+    assert emulated(f"{isolate} bash -eo pipefail steps") == MESSAGE * 3

@@ -18,7 +18,9 @@ int hwk_accept(int listener);
 int hwk_peer_user(int socket, uid_t *user);
 
 /// Starts a program, found on PATH, in which `files[i]` is descriptor `i` and signals have their defaults.
-pid_t hwk_spawn(char *const *arguments, char *const *environment, const int *files, int count, bool own_group);
+/// It starts in `folder`, or in ours if that is NULL.
+pid_t hwk_spawn(char *const *arguments, char *const *environment, const char *folder, const int *files, int count,
+                bool own_group);
 
 /// Has the kernel send SIGTERM to `child`, which holds this reading end too, when the pipe's writing end closes.
 int hwk_terminate_on_close(int pipe, pid_t child);

@@ -11,10 +11,11 @@ package final class ChildProcess: Sendable {
 
     /// - Parameters:
     ///   - files: The child's descriptors from 0 up. It inherits no others.
+    ///   - folder: Where it starts; nil for where this process is.
     ///   - asService: Shields the child from the terminal's Ctrl-C, and ends it when this process ends in any way.
     package init(
         _ arguments: [String], environment: [String: String] = ProcessInfo.processInfo.environment, files: [File],
-        asService: Bool = false
+        in folder: String? = nil, asService: Bool = false
     ) throws {
         guard let program = arguments.first else { throw Failure.malformed("No program was named.") }
         let (argumentList, variables) = (CStrings(arguments), CStrings(environment.map { "\($0)=\($1)" }))
@@ -23,7 +24,7 @@ package final class ChildProcess: Sendable {
         defer { withExtendedLifetime((argumentList, variables, files)) {} }
         lifeline = pipe?.writing
         identifier = hwk_spawn(
-            argumentList.pointers, variables.pointers, files.map(\.descriptor), Int32(files.count), asService)
+            argumentList.pointers, variables.pointers, folder, files.map(\.descriptor), Int32(files.count), asService)
         guard identifier > 0 else {
             status.withLock { $0 = -1 }
             throw Failure.system("start \(program.quoted)")

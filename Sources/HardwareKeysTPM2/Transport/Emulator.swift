@@ -27,16 +27,16 @@ final class Emulator: Transport {
         (control, theirControl) = try File.socketPair(name: "the emulator")
         let log = try File(opening: folder + "/swtpm.log", flags: O_WRONLY | O_CREAT | O_TRUNC)
         let files = [
-            try File(opening: "/dev/null"), log, log, theirCommands, theirControl, lock, try File(opening: folder),
+            try File(opening: "/dev/null"), log, log, theirCommands, theirControl, lock,
         ]
         // swtpm cannot escape a comma in an option.
-        let state = folder.utf8.contains(UInt8(ascii: ",")) ? "/proc/self/fd/6" : folder
+        let hasComma = folder.utf8.contains(UInt8(ascii: ","))
         do {
             process = try ChildProcess(
                 [
                     "swtpm", "socket", "--tpm2", "--fd", "3", "--ctrl", "type=unixio,clientfd=4",
-                    "--tpmstate", "dir=\(state),mode=0600", "--flags", "not-need-init,startup-clear",
-                ], files: files, asService: true)
+                    "--tpmstate", "dir=\(hasComma ? "." : folder),mode=0600", "--flags", "not-need-init,startup-clear",
+                ], files: files, in: hasComma ? folder : nil, asService: true)
         } catch {
             throw HardwareKeyError(
                 .hardwareUnavailable, "The emulator could not be started. Install the package swtpm.")
