@@ -7,6 +7,8 @@ import HardwareKeysTPM2Wire
 ///
 /// One store serves any number of keys and tasks, and any number of processes can share the TPM. While calls keep
 /// coming, the store keeps its keys loaded; it flushes them when idle, on ``close()`` and at exit.
+///
+/// A cancelled call throws at once. A command that the TPM has begun cannot be stopped, and finishes unseen.
 public final class TPM2KeyStore: Sendable {
     /// Where the TPM is. There is no fallback from one place to another.
     public struct Location: Hashable, Sendable {
@@ -33,8 +35,7 @@ public final class TPM2KeyStore: Sendable {
     private let bootApprovals: BootApprovalDirectory?
     private let approvalGate = Gate()
     private let lastParsed = Locked<(data: Data, key: WrappedKey)?>(nil)
-    /// Adopted keys whose files denied a PIN that they have, by private area. Each further use would cost a try.
-    private let mislabeledKeys = Locked<[Data: HardwareKeyError]>([:])
+    private let refusals = RefusalMemory()
 
     /// Connects to a TPM, or throws an error that says why it cannot be reached.
     ///
@@ -84,15 +85,14 @@ public final class TPM2KeyStore: Sendable {
         if access.requiresPIN || access.approver != nil { try await checkUsable(key, approvals: approvals) }
         return try await authorization.withPIN { pin in
             try await afterPIN()
-            let credentials = Credentials(pin: pin, bootApprovals: approvals)
-            guard access.approver != nil else {
-                return try await tpm.run { workspace in
-                    try self.unlessMislabeled(key) { try operation(workspace, credentials) }
+            let unheard: @Sendable (any Error) -> Void = { self.refusals.noteUnheard($0, of: pin, by: key) }
+            let use: @Sendable (Workspace, Credentials.Approval?) throws -> Value = { workspace, approval in
+                try self.refusals.unlessRefused(key, pin: pin) {
+                    try operation(workspace, Credentials(pin: pin, bootApprovals: approvals, approval: approval))
                 }
             }
-            return try await withApproval(for: key, from: authorization) { workspace, approval in
-                try operation(workspace, Credentials(pin: pin, bootApprovals: approvals, approval: approval))
-            }
+            guard access.approver != nil else { return try await tpm.run(unheard: unheard) { try use($0, nil) } }
+            return try await withApproval(for: key, from: authorization, unheard: unheard, use)
         }
     }
 
@@ -107,19 +107,8 @@ public final class TPM2KeyStore: Sendable {
         }
     }
 
-    private func unlessMislabeled<Value>(_ key: WrappedKey, _ operation: () throws -> Value) throws -> Value {
-        guard key.isAdopted, !key.accessControl.requiresPIN else { return try operation() }
-        if let error = mislabeledKeys.withLock({ $0[key.privateArea] }) { throw Refusal(error) }
-        do {
-            return try operation()
-        } catch let refusal as Refusal where refusal.error.code == .wrongPIN {
-            mislabeledKeys.withLock { $0[key.privateArea] = refusal.error }
-            throw refusal
-        }
-    }
-
     private func withApproval<Value: Sendable>(
-        for key: WrappedKey, from authorization: Authorization,
+        for key: WrappedKey, from authorization: Authorization, unheard: @escaping @Sendable (any Error) -> Void,
         _ operation: @escaping @Sendable (Workspace, Credentials.Approval) throws -> Value
     ) async throws -> Value {
         try await approvalGate.pass {
@@ -128,7 +117,9 @@ public final class TPM2KeyStore: Sendable {
                 let nonce = try await tpm.beginApproval(for: key)
                 let signature = try await authorization.approval(
                     of: KeyPolicy.challenge(nonce: nonce, seconds: seconds))
-                return try await tpm.runApproved { try operation($0, .init(signature: signature, seconds: seconds)) }
+                return try await tpm.runApproved(unheard: unheard) {
+                    try operation($0, .init(signature: signature, seconds: seconds))
+                }
             } catch {
                 await tpm.endApproval()
                 throw error

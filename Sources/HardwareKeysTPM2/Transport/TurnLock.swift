@@ -21,13 +21,13 @@ final class TurnLock {
     let file: File
     private let path: String
 
-    init(path: String, timeout: Duration) throws {
+    init(path: String, timeout: Duration, for caller: Caller) throws {
         self.path = path
         file = try Self.open(path)
         let deadline = ContinuousClock.now + timeout
-        try acquire(.queue, by: deadline)
+        try acquire(.queue, by: deadline, for: caller)
         defer { release(.queue) }
-        try acquire(.turn, by: deadline)
+        try acquire(.turn, by: deadline, for: caller)
     }
 
     deinit { release(.turn) }
@@ -69,10 +69,10 @@ final class TurnLock {
         return file
     }
 
-    private func acquire(_ region: Region, by deadline: ContinuousClock.Instant) throws {
+    private func acquire(_ region: Region, by deadline: ContinuousClock.Instant, for caller: Caller) throws {
         while hwk_lock_byte(file.descriptor, region.rawValue, Int16(F_WRLCK)) != 0 {
             guard [EAGAIN, EACCES, EINTR].contains(errno) else { throw Failure.system("lock \(path.quoted)") }
-            try Task.checkCancellation()
+            try caller.checkStillWaiting()
             guard .now < deadline else {
                 throw HardwareKeyError(
                     .timedOut, "Another process holds the TPM and does not let go. `fuser \(path.escaped)` shows which."

@@ -9,10 +9,10 @@ final class Connection {
     let lock: TurnLock?
     let openedAt: ContinuousClock.Instant
 
-    init(to endpoint: Endpoint, timeout: Duration) throws {
+    init(to endpoint: Endpoint, timeout: Duration, for caller: Caller) throws {
         // A missing device is reported before a lock file is made for it.
         if case .device(let path) = endpoint, FileSystem.mode(of: path) == nil { _ = try endpoint.connect(lock: nil) }
-        lock = try endpoint.lockPath().map { try TurnLock(path: $0, timeout: timeout) }
+        lock = try endpoint.lockPath().map { try TurnLock(path: $0, timeout: timeout, for: caller) }
         openedAt = .now
         let bus = Bus(transport: try endpoint.connect(lock: lock), timeout: timeout)
         workspace = try Workspace(bus: bus)

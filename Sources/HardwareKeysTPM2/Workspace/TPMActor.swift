@@ -6,14 +6,6 @@ import HardwareKeysTPM2Wire
 
 /// Runs operations one at a time on a thread of its own, retries them after faults, and lets go of an idle TPM.
 actor TPMActor {
-    /// A policy session whose nonce is out with an approver.
-    private enum ParkedSession {
-        /// Behind a resource manager, which flushes it if we die.
-        case loaded(Workspace.Session)
-        /// Elsewhere, so that others can have their turn; the approver may be one of them.
-        case saved(SecretBuffer, salt: Data, protection: File)
-    }
-
     private static let attempts = 3
     private static let turnLength = Duration.milliseconds(100)
     private static let tickLength = DispatchTimeInterval.milliseconds(50)
@@ -37,56 +29,53 @@ actor TPMActor {
     }
 
     /// Runs `operation`, again from a clean start if it meets a fault. It must be safe to repeat.
-    func run<Value: Sendable>(
-        queuedAt: ContinuousClock.Instant = .now, _ operation: @Sendable (Workspace) throws -> Value
-    ) throws -> Value {
-        try perform(queuedAt: queuedAt, attempts: Self.attempts) { try operation($0.workspace) }
+    ///
+    /// A cancelled task returns at once. No TPM can be interrupted, so an operation that has begun runs on.
+    ///
+    /// - Parameter unheard: Gets the operation's error if the task had gone by then.
+    nonisolated func run<Value: Sendable>(
+        unheard: @escaping @Sendable (any Error) -> Void = { _ in },
+        _ operation: @escaping @Sendable (Workspace) throws -> Value
+    ) async throws -> Value {
+        try await onQueue(unheard: unheard) { actor, caller in
+            try actor.perform(for: caller, attempts: Self.attempts) { try operation($0.workspace) }
+        }
     }
 
     /// Starts the session that an approval will be for, and returns its nonce. Only one can be pending.
-    func beginApproval(for key: WrappedKey, queuedAt: ContinuousClock.Instant = .now) throws -> Data {
-        try perform(queuedAt: queuedAt, attempts: Self.attempts) { connection in
-            let workspace = connection.workspace
-            let session = try workspace.startSession(.policy, saltedTo: key.parent)
-            try workspace.prove(session)
-            let nonce = try workspace.esys.nonce(of: session.handle)
-            if let protection = try connection.lock?.protectSavedSessions() {
-                parked = .saved(try workspace.esys.save(session.handle), salt: session.salt, protection: protection)
-            } else {
-                parked = .loaded(session)
+    nonisolated func beginApproval(for key: WrappedKey) async throws -> Data {
+        try await onQueue { actor, caller in
+            try actor.perform(for: caller, attempts: Self.attempts) { connection in
+                let workspace = connection.workspace
+                let session = try workspace.startSession(.policy, saltedTo: key.parent)
+                try workspace.prove(session)
+                let nonce = try workspace.esys.nonce(of: session.handle)
+                actor.parked = try ParkedSession(session, on: connection)
+                return nonce
             }
-            return nonce
         }
     }
 
     /// Runs `operation` with the approved session as the workspace's policy session. A fault loses that session.
-    func runApproved<Value: Sendable>(
-        queuedAt: ContinuousClock.Instant = .now, _ operation: @Sendable (Workspace) throws -> Value
-    ) throws -> Value {
-        try perform(queuedAt: queuedAt, attempts: 1) { connection in
-            let workspace = connection.workspace
-            try workspace.flush(&workspace.policySession)
-            switch parked.take() {
-            case .loaded(let session): workspace.policySession = session
-            case .saved(let saved, let salt, _):
-                workspace.policySession = Workspace.Session(
-                    handle: try workspace.esys.restore(saved), salt: salt, isProven: true)
-            case nil: throw HardwareKeyError.connectionLost("it was reset while the approval was pending")
+    nonisolated func runApproved<Value: Sendable>(
+        unheard: @escaping @Sendable (any Error) -> Void, _ operation: @escaping @Sendable (Workspace) throws -> Value
+    ) async throws -> Value {
+        try await onQueue(unheard: unheard) { actor, caller in
+            try actor.perform(for: caller, attempts: 1) { connection in
+                let workspace = connection.workspace
+                try workspace.flush(&workspace.policySession)
+                guard let parked = actor.parked.take() else {
+                    throw HardwareKeyError.connectionLost("it was reset while the approval was pending")
+                }
+                workspace.policySession = try parked.resume(in: workspace)
+                return try operation(workspace)
             }
-            return try operation(workspace)
         }
     }
 
-    /// Flushes the pending session, if it is still there.
-    func endApproval() {
-        guard let session = parked.take() else { return }
-        if case .loaded(let session) = session, (try? connection?.workspace.esys.flush(session.handle)) != nil {
-            return
-        }
-        _ = consume session
-        // Closing a connection is what sweeps a saved session.
-        if connection == nil { connection = try? Connection(to: endpoint, timeout: timeout) }
-        disconnect(trustingLedger: true)
+    /// Flushes the pending session, if it is still there. A cancelled task does not wait for that.
+    nonisolated func endApproval() async {
+        try? await onQueue { actor, _ in actor.flushParkedSession() }
     }
 
     /// Flushes everything. The next operation connects again.
@@ -95,18 +84,36 @@ actor TPMActor {
         disconnect(trustingLedger: true)
     }
 
-    private func perform<Value>(
-        queuedAt: ContinuousClock.Instant, attempts: Int, _ operation: (Connection) throws -> Value
-    ) throws -> Value {
+    private nonisolated func onQueue<Value: Sendable>(
+        unheard: @escaping @Sendable (any Error) -> Void = { _ in },
+        _ work: @escaping @Sendable (isolated TPMActor, Caller) throws -> Value
+    ) async throws -> Value {
+        try await executor.run(unheard: unheard) { caller in try self.assumeIsolated { try work($0, caller) } }
+    }
+
+    private func flushParkedSession() {
+        guard let session = parked.take() else { return }
+        if case .loaded(let session) = session, (try? connection?.workspace.esys.flush(session.handle)) != nil {
+            return
+        }
+        _ = consume session
+        // Closing a connection is what sweeps a saved session.
+        if connection == nil { connection = try? Connection(to: endpoint, timeout: timeout, for: Caller()) }
+        disconnect(trustingLedger: true)
+    }
+
+    private func perform<Value>(for caller: Caller, attempts: Int, _ operation: (Connection) throws -> Value) throws
+        -> Value
+    {
         // A hundred operations queued on a dead TPM should not each wait out the timeout.
-        if let lastTimeout, queuedAt < lastTimeout.at { throw lastTimeout.error }
+        if let lastTimeout, caller.arrivedAt < lastTimeout.at { throw lastTimeout.error }
         defer { operationEnded() }
         var attemptsLeft = attempts
         while true {
-            try Task.checkCancellation()
+            try caller.checkStillWaiting()
             do {
                 // tpm2-tss 3 makes some of its keys and ciphers in the default context, whose providers may call a TPM.
-                return try LibraryContext.asThreadDefault { try operation(try connect()) }
+                return try LibraryContext.asThreadDefault { try operation(try connect(for: caller)) }
             } catch let refusal as Refusal {
                 throw refusal.error
             } catch is CancellationError {
@@ -124,11 +131,12 @@ actor TPMActor {
         }
     }
 
-    private func connect() throws -> Connection {
-        let current = try connection ?? Connection(to: endpoint, timeout: timeout)
+    private func connect(for caller: Caller) throws -> Connection {
+        let current = try connection ?? Connection(to: endpoint, timeout: timeout, for: caller)
         if connection == nil { ExitCleanUp.add(self) }
         connection = current
         current.workspace.mayHaveSpentTry = false
+        current.workspace.caller = caller
         return current
     }
 

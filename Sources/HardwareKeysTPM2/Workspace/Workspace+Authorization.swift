@@ -60,9 +60,9 @@ extension Workspace {
             } catch let status as ResponseCode where status.matches(ResponseCode.expired) {
                 try flush(&policySession)
                 throw Refusal(.notApproved, "The approval had expired when it reached the TPM. Try again.", status)
-            } catch let refusal as Refusal {
+            } catch  where error is Refusal || error is CancellationError {
                 try flush(&policySession)
-                throw refusal
+                throw error
             }
         }
         throw HardwareKeyError(
@@ -96,6 +96,7 @@ extension Workspace {
     private func presenting<Value>(
         _ pin: PIN?, to key: WrappedKey, _ handle: ESYS.Handle, _ command: () throws -> Value
     ) throws -> Value {
+        try caller.checkStillWaiting()  // No try is spent for someone who has gone.
         let auth = try pin.map(key.publicArea.authValue)
         mayHaveSpentTry = true
         let outcome = Result { try esys.withAuth(auth, for: handle, command) }

@@ -38,6 +38,8 @@ final class Workspace {
     var tickets: [BootApproval: Data] = [:]
     /// Set while a try may have been spent without our knowing, so that nothing is sent again.
     var mayHaveSpentTry = false
+    /// Whom the present operation is for.
+    var caller = Caller()
     private var hmacSession: Session?
     /// The most recently used is last.
     private var keys: [LoadedKey] = []
@@ -84,7 +86,9 @@ final class Workspace {
     /// Runs `cleanUp` after success, a refusal or a TPM's error code. After other faults all is swept anyway.
     func cleaningUp<Value>(with cleanUp: () throws -> Void, after body: () throws -> Value) throws -> Value {
         let outcome = Result(catching: body)
-        if case .failure(let error) = outcome, !(error is Refusal), (error as? ResponseCode)?.tpmCode == nil {
+        if case .failure(let error) = outcome, !(error is Refusal), !(error is CancellationError),
+            (error as? ResponseCode)?.tpmCode == nil
+        {
             throw error
         }
         try cleanUp()

@@ -1,0 +1,69 @@
+import Foundation
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2
+import Testing
+
+/// Holds back one command until it is opened, so a call that returns before then did not wait for the TPM.
+final class Stall: Sendable {
+    private let state = Locked((isReached: false, isOpen: false))
+
+    func reached() async throws { try #require(try await eventually { state.withLock(\.isReached) }) }
+    func open() { state.withLock { $0.isOpen = true } }
+
+    func plan(at command: String) -> Tap.Plan {
+        { _, name in
+            guard name == command else { return nil }
+            self.state.withLock { $0.isReached = true }
+            for _ in 0..<30_000 where !self.state.withLock(\.isOpen) { usleep(1000) }
+            if !self.state.withLock(\.isOpen) { Issue.record("The caller waited for the TPM.") }
+            return nil
+        }
+    }
+}
+
+struct CancellationTests {
+    @Test func aCancelledCallDoesNotWaitForTheTPMNorBehindAnother() async throws {
+        try await TestTPM.with { tpm in
+            let (key, stall) = (try await HardwareKey(in: tpm.store), Stall())
+            tpm.tap.reset(plan: stall.plan(at: "Sign"))
+            let running = Task { try await key.signature(for: message) }
+            try await stall.reached()
+            let queued = Task { try await key.signature(for: message) }
+            try await Task.sleep(for: .milliseconds(20))
+            for task in [queued, running] {
+                task.cancel()
+                await #expect(throws: CancellationError.self) { try await task.value }
+            }
+            stall.open()
+            try await key.exercise()
+            #expect(tpm.tap.commands.count { $0 == "Sign" } == 2)
+        }
+    }
+
+    @Test(arguments: [.pin, [.pin, .bootState], [.pin, .approver]] as [AccessConditions])
+    func cancellingNeverCostsASecondTry(conditions: AccessConditions) async throws {
+        try await TestTPM.with { tpm in
+            let signer = try SoftwareKey()
+            let key = try await HardwareKey(
+                in: tpm.store, tpm.access(conditions, signer: signer), .approving(as: signer))
+            let mistyped = key.authenticated(
+                by: AuthenticationContext(pin: try PIN("2"), approver: { try signer.signature(for: $0.challenge) }))
+            for (command, triesSpent) in [("GetRandom", 0), ("Sign", 1)] {
+                let stall = Stall()
+                await tpm.store.close()
+                tpm.tap.reset(plan: stall.plan(at: command))
+                let task = Task { try await mistyped.signature(for: message) }
+                try await stall.reached()
+                task.cancel()
+                await #expect(throws: CancellationError.self) { try await task.value }
+                stall.open()
+                try await tpm.store.checkAvailability()
+                #expect(try tpm.failedTries == triesSpent)
+            }
+            await expectError(.wrongPIN) { try await mistyped.signature(for: message) }
+            #expect(try tpm.failedTries == 1)
+            try await key.exercise()
+        }
+    }
+}
