@@ -1,8 +1,10 @@
 #define _GNU_SOURCE
 #include "hwk_system.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -32,4 +34,19 @@ int hwk_peer_user(int socket, uid_t *user) {
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0) return -1;
     *user = peer.uid;
     return 0;
+}
+
+int hwk_watch_input(int file) {
+    int watcher = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+    if (watcher < 0 || epoll_ctl(watcher, EPOLL_CTL_ADD, file, &event) == 0) return watcher;
+    int error = errno;
+    close(watcher);
+    errno = error;
+    return -1;
+}
+
+int hwk_await_input(int watcher, int milliseconds) {
+    struct epoll_event event;
+    return epoll_wait(watcher, &event, 1, milliseconds);
 }

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 static int arrange_files(posix_spawn_file_actions_t *actions, const int *files, int count) {
     // Going through unused numbers keeps one target from overwriting the source of another.
@@ -54,3 +55,27 @@ int hwk_terminate_on_close(int pipe, pid_t child) {
 }
 
 int hwk_forbid_inspection(void) { return prctl(PR_SET_DUMPABLE, 0); }
+
+static void close_all_but(int lifeline, const int *files, int count) {
+    int highest = lifeline;
+    for (int i = 0; i < count; i++)
+        if (files[i] > highest) highest = files[i];
+    for (int file = 0; file < highest; file++) {
+        bool is_kept = file == lifeline;
+        for (int i = 0; i < count; i++) is_kept = is_kept || file == files[i];
+        if (!is_kept) close(file);
+    }
+    close_range((unsigned)highest + 1, ~0U, 0);
+}
+
+int hwk_keep_open_past_exit(const int *files, int count) {
+    int lifeline[2];
+    if (pipe2(lifeline, O_CLOEXEC) < 0) return -1;
+    pid_t child = _Fork();  // Runs none of the program's fork handlers.
+    if (child != 0) return child < 0 ? -1 : 0;
+    close(lifeline[1]);
+    close_all_but(lifeline[0], files, count);
+    char unused;
+    while (read(lifeline[0], &unused, 1) < 0 && errno == EINTR) continue;
+    _exit(0);
+}

@@ -54,6 +54,13 @@ case "fork":
     _ = try await key.sharedSecret(with: key.publicKey)
     print(forkAChildThatExits())
     await report { try await key.sharedSecret(with: key.publicKey) }
+case "cancel":
+    let key = try await HardwareKey(in: store)
+    _ = try await key.sharedSecret(with: key.publicKey)
+    let signing = Task { try await key.signature(for: message) }
+    try await Task.sleep(for: .seconds(3))
+    signing.cancel()
+    await report { try await signing.value }
 default:
     exit(2)
 }

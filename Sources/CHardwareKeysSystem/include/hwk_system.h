@@ -17,6 +17,14 @@ int hwk_pipe(int ends[2]);
 int hwk_accept(int listener);
 int hwk_peer_user(int socket, uid_t *user);
 
+/// Returns a descriptor on which `hwk_await_input` hears of each arrival of input to `file`.
+int hwk_watch_input(int file);
+/// 1 for an arrival, 0 for none within the time.
+int hwk_await_input(int watcher, int milliseconds);
+
+/// Leaves the last close of these files to a child, which does nothing else and ends just after this process does.
+int hwk_keep_open_past_exit(const int *files, int count);
+
 /// Starts a program, found on PATH, in which `files[i]` is descriptor `i` and signals have their defaults.
 /// It starts in `folder`, or in ours if that is NULL.
 pid_t hwk_spawn(char *const *arguments, char *const *environment, const char *folder, const int *files, int count,

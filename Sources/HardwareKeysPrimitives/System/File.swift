@@ -100,7 +100,7 @@ package final class File: Sendable {
     /// False when the deadline passes first.
     package func wait(for events: Int32, until deadline: ContinuousClock.Instant?) throws -> Bool {
         while true {
-            let milliseconds = deadline.map { Int32(max(0, min(60_000, ($0 - .now) / .milliseconds(1) + 1))) } ?? -1
+            let milliseconds = deadline?.millisecondsToWait ?? -1
             var request = pollfd(fd: descriptor, events: Int16(events), revents: 0)
             let ready = poll(&request, 1, milliseconds)
             if ready > 0 { return true }
@@ -120,4 +120,9 @@ package final class File: Sendable {
             }
         }
     }
+}
+
+extension ContinuousClock.Instant {
+    /// For one call of `poll` or its kin: rounded up, and at most a minute.
+    var millisecondsToWait: Int32 { Int32(max(0, min(60_000, (self - .now) / .milliseconds(1) + 1))) }
 }

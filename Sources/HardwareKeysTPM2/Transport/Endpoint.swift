@@ -60,7 +60,7 @@ enum Endpoint: Hashable {
 
     func connect(lock: TurnLock?) throws -> any Transport {
         switch (self, lock) {
-        case (.device(let path), _): return try DeviceTransport(path: path)
+        case (.device(let path), _): return try DeviceTransport(path: path, isShared: lock == nil)
         case (.socket(let address), _): return SocketTransport(address)
         case (.loaded(let tcti), _): return try LoadedTCTI(tcti)
         case (.emulator(let folder), let lock?):

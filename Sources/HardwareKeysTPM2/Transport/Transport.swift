@@ -12,11 +12,16 @@ protocol Transport: AnyObject {
 extension File {
     /// Reads one response, whose header gives its size.
     func readResponse(timeout: Duration) throws -> Data {
+        try readResponse(timeout: timeout) { try wait(for: POLLIN, until: $0) }
+    }
+
+    /// - Parameter waitForInput: Returns false when the deadline passes first.
+    func readResponse(timeout: Duration, waitForInput: (ContinuousClock.Instant) throws -> Bool) throws -> Data {
         let deadline = ContinuousClock.now + timeout
         var response = Data()
         var buffer = [UInt8](repeating: 0, count: TPMMessage.largestByteCount)
         while true {
-            guard try wait(for: POLLIN, until: deadline) else { throw HardwareKeyError.noAnswer(within: timeout) }
+            guard try waitForInput(deadline) else { throw HardwareKeyError.noAnswer(within: timeout) }
             let count = try buffer.withUnsafeMutableBytes(read)
             guard count > 0 else { throw HardwareKeyError.connectionLost("it closed the connection") }
             response += buffer.prefix(count)
@@ -26,28 +31,6 @@ extension File {
             }
             if response.count == size { return response }
         }
-    }
-}
-
-/// A kernel device such as `/dev/tpmrm0`.
-final class DeviceTransport: Transport {
-    private let device: File
-
-    init(path: String) throws {
-        // Checked first, because a command written to an ordinary file would destroy it.
-        if let mode = FileSystem.mode(of: path), mode & S_IFMT != S_IFCHR {
-            throw HardwareKeyError(
-                .hardwareUnavailable, "\(path.quoted) is not a device. Name one such as /dev/tpmrm0.")
-        }
-        // Without O_NONBLOCK, a write lasts as long as the TPM likes.
-        let descriptor = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY)
-        guard descriptor >= 0 else { throw HardwareKeyError.cannotOpenDevice(path, errno) }
-        device = File(owning: descriptor, name: path.quoted)
-    }
-
-    func exchange(_ command: Data, timeout: Duration) throws -> Data {
-        try device.write(command)
-        return try device.readResponse(timeout: timeout)
     }
 }
 

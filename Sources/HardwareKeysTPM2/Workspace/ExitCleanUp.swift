@@ -35,5 +35,6 @@ enum ExitCleanUp {
             actor.executor.queue.async(group: flushes) { actor.assumeIsolated { $0.release() } }
         }
         _ = flushes.wait(timeout: .now() + 2)
+        DeviceTransport.handOverBusyDevices()
     }
 }
