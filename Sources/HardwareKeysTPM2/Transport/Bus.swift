@@ -14,6 +14,7 @@ final class Bus {
 
     let transport: any Transport
     var timeout: Duration
+    private(set) var lastAnswer = ContinuousClock.now
 
     init(transport: any Transport, timeout: Duration) {
         self.transport = transport
@@ -70,6 +71,8 @@ final class Bus {
         return values
     }
 
+    func property(_ property: UInt32) throws -> UInt32? { try properties(property...property)[property] }
+
     func pcrBanks() throws -> [UInt16: [Int]] {
         var reader = try query(.pcrs, from: 0, count: 16).reader
         return try PCRSelection.decode(from: &reader)
@@ -96,6 +99,7 @@ final class Bus {
     }
 
     private func exchange(_ command: Data) throws -> Data {
+        defer { lastAnswer = .now }
         do {
             return try transport.exchange(command, timeout: timeout)
         } catch let error as HardwareKeyError where error.code == .storageFailure {

@@ -21,6 +21,7 @@ actor TPMActor {
     private var lastUse = ContinuousClock.now
     private var lastTimeout: (at: ContinuousClock.Instant, error: HardwareKeyError)?
     private var isTicking = false
+    private var contextGap = ContextGap()
 
     init(endpoint: Endpoint, timeout: Duration, idleTime: Duration) {
         self.endpoint = endpoint
@@ -148,12 +149,14 @@ actor TPMActor {
 
     private func operationEnded() {
         lastUse = .now
-        guard let connection else { return }
-        if lastUse - connection.openedAt > Self.turnLength, connection.lock?.hasWaiters == true { return release() }
-        if !isTicking { scheduleTick() }
+        if let connection, lastUse - connection.openedAt > Self.turnLength, connection.lock?.hasWaiters == true {
+            release()
+        }
+        scheduleTick()
     }
 
     private func scheduleTick() {
+        guard !isTicking, connection != nil || parked != nil else { return }
         isTicking = true
         executor.queue.asyncAfter(deadline: .now() + Self.tickLength) { self.assumeIsolated { $0.tick() } }
     }
@@ -161,6 +164,33 @@ actor TPMActor {
     private func tick() {
         isTicking = false
         if .now - lastUse > idleTime || connection?.lock?.hasWaiters == true { release() }
-        if connection != nil { scheduleTick() }
+        renewIdleSessions()
+        scheduleTick()
+    }
+
+    private func renewIdleSessions() {
+        if let connection, connection.lock == nil {
+            // A resource manager loads and saves all of our sessions around any command.
+            let workspace = connection.workspace
+            guard parked != nil || workspace.hasSessions, contextGap.isDue(managedSince: workspace.bus.lastAnswer)
+            else { return }
+            renew { try contextGap.read(from: $0.workspace.bus) }
+        } else if let session = parked, let savedAt = session.savedAt, contextGap.isDue(savedSince: savedAt) {
+            // The emulator is ours alone, and would have to be started for this.
+            if case .emulator = endpoint { return }
+            let wasConnected = connection != nil
+            renew { connection in
+                try contextGap.read(from: connection.workspace.bus)
+                parked = try ParkedSession(try session.resume(in: connection.workspace), on: connection)
+            }
+            if !wasConnected { release() }
+        }
+    }
+
+    /// Does not count as use. A session that could not be renewed is given up, rather than left in others' way.
+    private func renew(_ operation: (Connection) throws -> Void) {
+        let lastRealUse = lastUse
+        if (try? perform(for: Caller(), attempts: 1, operation)) == nil { parked = nil }
+        lastUse = lastRealUse
     }
 }

@@ -49,6 +49,8 @@ final class Workspace {
         esys = try ESYS(bus: bus)
     }
 
+    var hasSessions: Bool { hmacSession != nil || policySession != nil }
+
     func load(_ key: WrappedKey) throws -> ESYS.Handle {
         if let index = keys.firstIndex(where: { $0.privateArea == key.privateArea && $0.publicArea == key.publicArea })
         {

@@ -40,6 +40,7 @@ final class Tap: Sendable {
     private let target: String
     private let listener: File
     private let state = Locked(State())
+    private let currentFilter = Locked(Filter.none)
 
     init(path: String, target: String) throws {
         self.path = path
@@ -52,6 +53,11 @@ final class Tap: Sendable {
 
     var commands: [String] { state.withLock(\.commands) }
     var lastResponse: Data? { state.withLock(\.traffic.last) }
+
+    var filter: Filter {
+        get { currentFilter.withLock { $0 } }
+        set { currentFilter.withLock { $0 = newValue } }
+    }
 
     func stop() {
         reset()
@@ -84,7 +90,7 @@ final class Tap: Sendable {
         case .silence?: return state.withLock { $0.ignored.append(client) }
         default: break
         }
-        var response = try forward(command)
+        var response = try filter.answer(.init(name: name, bytes: command)) { try forward(command) }
         state.withLock { $0.traffic += [command, response] }
         if case .flippedBit(let bit)? = fault { response = response.flippingBit(bit % (response.count * 8)) }
         if fault != .lostResponse { try client.send(response) }
