@@ -21,6 +21,14 @@ extension HardwareKeyError {
             .timedOut, "The TPM did not answer within \(timeout.spoken). Check that it is running, or allow more time.")
     }
 
+    static func staysBusy(_ status: ResponseCode) -> Self {
+        let message =
+            status.matches(ResponseCode.nvUnavailable)
+            ? "The TPM cannot reach its permanent memory. Try again later; if that goes on, restart the machine."
+            : "The TPM stays busy (\(status.explanation)). Try again later."
+        return Self(.timedOut, message, backendStatus: status.rawValue)
+    }
+
     static func connectionLost(_ reason: String) -> Self {
         Self(
             .hardwareUnavailable,
@@ -56,7 +64,9 @@ extension HardwareKeyError {
     }
 
     /// The last word on a fault that retrying did not cure.
-    init(fault: any Error) {
+    ///
+    /// - Parameter command: The one that the TPM refused last.
+    init(fault: any Error, in command: CommandCode?) {
         guard let status = fault as? ResponseCode else {
             if let error = fault as? HardwareKeyError, [.hardware, .storage].contains(error.code.category) {
                 self = error
@@ -73,8 +83,16 @@ extension HardwareKeyError {
             self.init(
                 .hardwareFailure, "The TPM has no free slot. Stop other programs that use it directly, and try again.")
         } else if status.matches(ResponseCode.hierarchy) {
+            self.init(.hardwareFailure, Shortcoming.storageHierarchy.explanation)
+        } else if status.matches(ResponseCode.commandCode), let command {
+            self.init(.hardwareFailure, Shortcoming.command(command).explanation)
+        } else if status.namesMissingAlgorithm, command == .createPrimary || command == .create {
+            self.init(.hardwareFailure, Shortcoming.p256.explanation)
+        } else if status.matches(ResponseCode.contextGap) {
             self.init(
-                .hardwareFailure, "A hierarchy of the TPM is disabled. Enable storage and endorsement in the firmware.")
+                .hardwareFailure,
+                "The TPM takes no more sessions while another program keeps an old one idle. End that program, and try again."
+            )
         } else if status.matches(ResponseCode.failure) {
             self.init(.hardwareFailure, "The TPM is in failure mode. Restart it by turning the machine off and on.")
         } else {

@@ -30,22 +30,51 @@ package enum TPMCurve {
 }
 
 /// TPM_CC.
-package enum CommandCode: UInt32, Sendable {
+package enum CommandCode: UInt32, Sendable, CaseIterable {
+    case evictControl = 0x120
+    case createPrimary = 0x131
     case startup = 0x144
     case shutdown = 0x145
+    case activateCredential = 0x147
     case certify = 0x148
+    case nvRead = 0x14e
     case objectChangeAuth = 0x150
     case policySecret = 0x151
+    case create = 0x153
+    case ecdhZGen = 0x154
+    case load = 0x157
+    case sign = 0x15d
     case policySigned = 0x160
+    case contextLoad = 0x161
+    case contextSave = 0x162
     case flushContext = 0x165
+    case loadExternal = 0x167
     case nvReadPublic = 0x169
     case policyAuthorize = 0x16a
     case policyAuthValue = 0x16b
     case policyCommandCode = 0x16c
     case policyOR = 0x171
     case readPublic = 0x173
+    case startAuthSession = 0x176
+    case verifySignature = 0x177
     case getCapability = 0x17a
+    case getRandom = 0x17b
+    case pcrRead = 0x17e
     case policyPCR = 0x17f
+    case policyRestart = 0x180
+
+    /// As the specification spells it, without "TPM2_".
+    package var name: String {
+        switch self {
+        case .nvRead: return "NV_Read"
+        case .nvReadPublic: return "NV_ReadPublic"
+        case .ecdhZGen: return "ECDH_ZGen"
+        case .pcrRead: return "PCR_Read"
+        default:
+            let spelling = String(describing: self)
+            return spelling.prefix(1).uppercased() + spelling.dropFirst()
+        }
+    }
 
     var encoded: Data { Data(bigEndian: rawValue) }
 }

@@ -20,28 +20,44 @@ package struct ResponseCode: Error, Equatable, Sendable {
     package var blamesParameter: Bool { tpmCode != nil && rawValue & 0xc0 == 0xc0 }
 
     /// The TPM did nothing, and wants the very same command again.
-    package var asksForResend: Bool { matches(Self.yielded, Self.testing, Self.nvRate, Self.retry) }
+    package var asksForResend: Bool {
+        matches(Self.yielded, Self.testing, Self.canceled, Self.nvRate, Self.retry, Self.nvUnavailable)
+    }
 
+    /// The TPM does not implement an algorithm, curve or key size in the command.
+    package var namesMissingAlgorithm: Bool {
+        blamesParameter && matches(Self.asymmetric, Self.hash, Self.keySize, Self.type, Self.symmetric, Self.curve)
+    }
+
+    package static let asymmetric: UInt32 = 0x081
+    package static let hash: UInt32 = 0x083
     package static let value: UInt32 = 0x084
     package static let hierarchy: UInt32 = 0x085
+    package static let keySize: UInt32 = 0x087
+    package static let type: UInt32 = 0x08a
     package static let handle: UInt32 = 0x08b
     package static let authFail: UInt32 = 0x08e
-
+    package static let symmetric: UInt32 = 0x096
     package static let integrity: UInt32 = 0x09f
     package static let badAuth: UInt32 = 0x0a2
     package static let expired: UInt32 = 0x0a3
+    package static let curve: UInt32 = 0x0a6
     package static let initialize: UInt32 = 0x100
     package static let failure: UInt32 = 0x101
     package static let pcrChanged: UInt32 = 0x128
+    package static let commandCode: UInt32 = 0x143
     package static let nvSpace: UInt32 = 0x14b
+    package static let contextGap: UInt32 = 0x901
     package static let objectMemory: UInt32 = 0x902
     package static let sessionMemory: UInt32 = 0x903
     package static let sessionHandles: UInt32 = 0x905
     package static let yielded: UInt32 = 0x908
+    package static let canceled: UInt32 = 0x909
     package static let testing: UInt32 = 0x90a
     package static let nvRate: UInt32 = 0x920
     package static let lockout: UInt32 = 0x921
     package static let retry: UInt32 = 0x922
+    package static let nvUnavailable: UInt32 = 0x923
 }
 
 /// The frame of commands and responses: a tag, the whole size, and a command or response code.

@@ -58,7 +58,8 @@ extension Workspace {
     }
 
     private static func kind(_ manufacturer: String, _ model: String) -> String {
-        if model.hasPrefix("SW") || model.hasPrefix("xCG") { return "emulator" }
+        // Qualcomm's and Chromebooks' TPMs kept the vendor string of Microsoft's simulator.
+        if model.hasPrefix("SW") || (model.hasPrefix("xCG") && manufacturer == "MSFT") { return "emulator" }
         if ["INTC", "AMD", "QCOM"].contains(manufacturer) || model.contains("Pluton") { return "firmware" }
         return ["MSFT", "GOOG", "AMZN", "VMW"].contains(manufacturer) ? "virtual" : "chip"
     }

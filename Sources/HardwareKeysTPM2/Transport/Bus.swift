@@ -6,14 +6,10 @@ import HardwareKeysTPM2Wire
 
 /// Sends commands and waits out a busy TPM. Also runs the few commands that must work when ESYS's context is broken.
 final class Bus {
-    private enum Capability: UInt32 {
-        case handles = 1
-        case pcrs = 5
-        case properties = 6
-    }
-
     let transport: any Transport
     var timeout: Duration
+    /// The command that the TPM refused last, which its response code does not name.
+    private(set) var lastRefused: CommandCode?
     private(set) var lastAnswer = ContinuousClock.now
 
     init(transport: any Transport, timeout: Duration) {
@@ -37,45 +33,14 @@ final class Bus {
                 continue
             }
             if code.rawValue == 0 { return response }
-            guard code.asksForResend else { throw code }
-            guard .now < deadline else {
-                throw HardwareKeyError(
-                    .timedOut, "The TPM stays busy (\(code.explanation)). Try again later.",
-                    backendStatus: code.rawValue)
+            guard code.asksForResend else {
+                lastRefused = TPMMessage.header(of: command).flatMap { CommandCode(rawValue: $0.code) }
+                throw code
             }
+            guard .now < deadline else { throw HardwareKeyError.staysBusy(code) }
             usleep(pause)
             pause = min(max(2 * pause, 1000), 250_000)
         }
-    }
-
-    /// The existing handles from `first` up, of its type only.
-    func handles(from first: UInt32) throws -> [UInt32] {
-        var handles: [UInt32] = []
-        while handles.count < 4096 {
-            let next = first & 0xff00_0000 | (handles.last.map { $0 &+ 1 } ?? first) & 0x00ff_ffff
-            var (hasMore, reader) = try query(.handles, from: next, count: 64)
-            let count = try reader.integer(UInt32.self)
-            for _ in 0..<count { handles.append(try reader.integer()) }
-            guard hasMore, count > 0 else { break }
-        }
-        return handles
-    }
-
-    func properties(_ range: ClosedRange<UInt32>) throws -> [UInt32: UInt32] {
-        var reader = try query(.properties, from: range.lowerBound, count: UInt32(range.count)).reader
-        var values: [UInt32: UInt32] = [:]
-        for _ in 0..<(try reader.integer(UInt32.self)) {
-            let property = try reader.integer(UInt32.self)
-            values[property] = try reader.integer(UInt32.self)
-        }
-        return values
-    }
-
-    func property(_ property: UInt32) throws -> UInt32? { try properties(property...property)[property] }
-
-    func pcrBanks() throws -> [UInt16: [Int]] {
-        var reader = try query(.pcrs, from: 0, count: 16).reader
-        return try PCRSelection.decode(from: &reader)
     }
 
     /// Flushes every handle of the kinds that start at `firsts`, whoever made it.
@@ -83,17 +48,7 @@ final class Bus {
         for handle in try firsts.flatMap(handles(from:)) { _ = try run(.flushContext, Data(bigEndian: handle)) }
     }
 
-    private func query(_ capability: Capability, from first: UInt32, count: UInt32) throws -> (
-        hasMore: Bool, reader: ByteReader
-    ) {
-        let parameters = [capability.rawValue, first, count].reduce(into: Data()) { $0.append(bigEndian: $1) }
-        var reader = ByteReader(try run(.getCapability, parameters))
-        let hasMore = try reader.flag()
-        guard try reader.integer() == capability.rawValue else { throw HardwareKeyError.badResponse("it is off topic") }
-        return (hasMore, reader)
-    }
-
-    private func run(_ command: CommandCode, _ parameters: Data) throws -> Data {
+    func run(_ command: CommandCode, _ parameters: Data) throws -> Data {
         try send(TPMMessage.encode(code: command.rawValue, parameters: parameters)).dropFirst(
             TPMMessage.headerByteCount)
     }

@@ -121,7 +121,7 @@ actor TPMActor {
                 throw CancellationError()
             } catch {
                 if connection == nil, endpoint == .unnamed { throw error }
-                let failure = HardwareKeyError(fault: error)
+                let failure = HardwareKeyError(fault: error, in: connection?.workspace.bus.lastRefused)
                 let isRepeatable = connection?.workspace.mayHaveSpentTry != true && failure.code != .timedOut
                 if failure.code == .timedOut { connection?.workspace.bus.timeout = min(timeout, .milliseconds(500)) }
                 disconnect(trustingLedger: false)

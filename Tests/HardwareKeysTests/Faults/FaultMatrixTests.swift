@@ -15,8 +15,8 @@ struct FaultMatrixTests {
         "approver", "all conditions", "change PIN",
         "enroll", "attest",
     ]
-    /// RETRY, YIELDED, TESTING and NV_RATE, which must not even be noticed.
-    private static let waits: [Tap.Fault] = [.code(0x922), .code(0x908), .code(0x90a), .code(0x920)]
+    /// RETRY, YIELDED, CANCELED, TESTING, NV_RATE and NV_UNAVAILABLE, which must not even be noticed.
+    private static let waits: [Tap.Fault] = [0x922, 0x908, 0x909, 0x90a, 0x920, 0x923].map(Tap.Fault.code)
 
     @Test(arguments: operations) func endsInTheRightResultOrATypedError(name: String) async throws {
         try await TestTPM.with(certificates: name == "enroll") { tpm in

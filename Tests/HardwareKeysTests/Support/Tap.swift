@@ -25,17 +25,6 @@ final class Tap: Sendable {
         var ignored: [File] = []
     }
 
-    private static let names: [UInt32: String] = [
-        0x131: "CreatePrimary", 0x147: "ActivateCredential", 0x148: "Certify", 0x14e: "NV_Read",
-        0x150: "ObjectChangeAuth",
-        0x153: "Create", 0x154: "ECDH_ZGen", 0x157: "Load", 0x15d: "Sign", 0x160: "PolicySigned", 0x161: "ContextLoad",
-        0x162: "ContextSave", 0x165: "FlushContext", 0x167: "LoadExternal", 0x16a: "PolicyAuthorize",
-        0x16b: "PolicyAuthValue",
-        0x171: "PolicyOR", 0x173: "ReadPublic", 0x176: "StartAuthSession", 0x177: "VerifySignature",
-        0x17a: "GetCapability",
-        0x17b: "GetRandom", 0x17e: "PCR_Read", 0x17f: "PolicyPCR", 0x180: "PolicyRestart",
-    ]
-
     let path: String
     private let target: String
     private let listener: File
@@ -77,7 +66,7 @@ final class Tap: Sendable {
     private func serve(_ client: File) throws {
         let command = try Self.readMessage(client)
         guard let code = TPMMessage.header(of: command)?.code else { return }
-        let name = Self.names[code] ?? code.hexLiteral
+        let name = CommandCode(rawValue: code)?.name ?? code.hexLiteral
         let (position, plan) = state.withLock { state in
             state.commands.append(name)
             return (state.commands.count - 1, state.plan)
