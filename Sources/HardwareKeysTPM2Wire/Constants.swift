@@ -88,6 +88,8 @@ package enum TPMHandle {
     package static let firstTransient: UInt32 = 0x8000_0000
     /// The persistent handles that the TCG's registry gives to storage keys.
     package static let storageKeys: ClosedRange<UInt32> = 0x8100_0000...0x8100_ffff
+    /// Where the standard parent is stored when `storageRootKey` is taken.
+    package static let spareStorageKeys: ClosedRange<UInt32> = 0x8100_0100...0x8100_01ff
     package static let storageRootKey: UInt32 = 0x8100_0001
 
     package static func isIndex(_ handle: UInt32) -> Bool { handle >> 24 == 0x01 }

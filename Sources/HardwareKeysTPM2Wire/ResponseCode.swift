@@ -19,6 +19,9 @@ package struct ResponseCode: Error, Equatable, Sendable {
     /// The TPM found fault with one of the command's parameters.
     package var blamesParameter: Bool { tpmCode != nil && rawValue & 0xc0 == 0xc0 }
 
+    /// The TPM found fault with one of the command's objects, or with its authorization.
+    package var blamesHandleOrSession: Bool { tpmCode != nil && rawValue & 0xc0 == 0x80 }
+
     /// The TPM did nothing, and wants the very same command again.
     package var asksForResend: Bool {
         matches(Self.yielded, Self.testing, Self.canceled, Self.nvRate, Self.retry, Self.nvUnavailable)

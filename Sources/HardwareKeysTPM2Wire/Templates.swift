@@ -9,6 +9,20 @@ extension PublicArea {
         return template
     }
 
+    /// What other programs store at 0x81000001: the two keys of the TCG's provisioning guidance, and the RSA key
+    /// with an empty `unique` field.
+    package static var otherProgramsParents: [PublicArea] {
+        let keys: [Key] = [
+            .ecc(curve: TPMCurve.nistP256, x: Data(count: 32), y: Data(count: 32)),
+            .rsa(bits: 2048, exponent: 0, modulus: Data(count: 256)), .rsa(bits: 2048, exponent: 0, modulus: Data()),
+        ]
+        return keys.map { key in
+            var template = standardParent
+            template.key = key
+            return template
+        }
+    }
+
     /// Restricted, so that it signs only what the TPM itself states.
     package static var attestationKey: PublicArea {
         var template = PublicArea(attributes: [.resident, .userWithAuth, .noDA, .restricted, .sign])

@@ -90,10 +90,6 @@ extension Workspace {
         let template = try profile.template(
             stored: try read([profile.templateIndex], among: indices),
             nonce: try read(profile.nonceIndex.map { [$0] } ?? [], among: indices))
-        // Some chips search for RSA primes for a minute.
-        let usualTimeout = bus.timeout
-        if profile.kind == .rsa2048 { bus.timeout = (usualTimeout * 10).bounded }
-        defer { bus.timeout = usualTimeout }
         return try use(try withEndorsementAuth { try esys.createPrimary(template, in: ESYS.endorsementHierarchy) })
     }
 

@@ -57,7 +57,11 @@ extension ESYS {
     }
 
     func createPrimary(_ template: PublicArea, in hierarchy: Handle, session: Handle = password) throws -> Object {
-        try Arena.with { arena in
+        // Some chips search for RSA primes for two minutes.
+        let usualTimeout = bus.timeout
+        if case .rsa = template.key { bus.timeout = (usualTimeout * 10).bounded }
+        defer { bus.timeout = usualTimeout }
+        return try Arena.with { arena in
             var handle = Self.none
             let outPublic = arena.result(TPM2B_PUBLIC.self)
             try send(

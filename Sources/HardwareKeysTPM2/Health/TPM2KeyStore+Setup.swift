@@ -53,6 +53,7 @@ extension Workspace {
             .hardwareFailure, "The TPM has no room for a persistent key. Remove one that you no longer need.")
         let session = try anySession()
         try prove(session)
+        standardParent = nil
         try dropParent()
         try freeSlot()
         do {
@@ -66,7 +67,7 @@ extension Workspace {
                     }
                     let taken = try bus.handles(from: TPMHandle.storageKeys.lowerBound)
                     guard
-                        let handle = ([TPMHandle.storageRootKey] + (0x8100_0100...0x8100_01ff)).first(where: {
+                        let handle = ([TPMHandle.storageRootKey] + TPMHandle.spareStorageKeys).first(where: {
                             !taken.contains($0)
                         })
                     else { throw full }

@@ -108,9 +108,23 @@ extension TPM2KeyStore: BootMeasuringKeyStore {
 }
 
 extension Workspace {
-    /// Always in a session, even without a PIN: a garbled response would be a key that never loads.
     func create(_ template: PublicArea, accessControl: AccessControl, pin: PIN?) throws -> WrappedKey {
-        let parent = try defaultParent()
+        for parent in try parentsForNewKeys() {
+            do {
+                let (publicArea, privateArea) = try create(template, pin: pin, under: parent)
+                return try WrappedKey(
+                    parent: parent, publicArea: publicArea, privateArea: privateArea, accessControl: accessControl)
+            } catch let status as ResponseCode where parent != standardParent && status.blamesHandleOrSession {
+                continue  // Someone else's key, which has a password or refuses. It counts no tries.
+            }
+        }
+        throw Refusal(.ownerPasswordRequired, "The TPM has an owner password. \(Self.ownerPasswordRemedy)")
+    }
+
+    /// Always in a session, even without a PIN: a garbled response would be a key that never loads.
+    private func create(_ template: PublicArea, pin: PIN?, under parent: ParentReference) throws -> (
+        PublicArea, privateArea: Data
+    ) {
         try freeSlot()
         let (publicArea, privateArea) = try esys.create(
             template, auth: try pin.map(template.authValue), under: try selectParent(parent).handle,
@@ -118,7 +132,6 @@ extension Workspace {
         guard publicArea.matches(template: template) else {
             throw HardwareKeyError.badResponse("the key is not the one asked for")
         }
-        return try WrappedKey(
-            parent: parent, publicArea: publicArea, privateArea: privateArea, accessControl: accessControl)
+        return (publicArea, privateArea)
     }
 }

@@ -10,36 +10,61 @@ extension Workspace {
     /// Finds the very key that `reference` names.
     func selectParent(_ reference: ParentReference) throws -> ESYS.Object {
         if let parent, parent.name == reference.name { return parent }
+        func isWanted(_ key: ESYS.Object) -> Bool { key.name == reference.name }
         let handle = reference.handle == TPMHandle.owner ? TPMHandle.storageRootKey : reference.handle
-        if let found = try findParent(tryingFirst: handle, where: { $0.name == reference.name }) { return found }
-        let caveat = try Lockout(reading: bus).hasOwnerPassword && persistentParent(where: \.looksStandard) != nil
-        throw Refusal(
-            .foreignKey,
+        if let found = try findParent(tryingFirst: handle, where: isWanted) { return found }
+        let mayBeAnothers = reference.handle == TPMHandle.storageRootKey
+        if mayBeAnothers, let found = try findEvictedParent(named: reference.name) { return found }
+
+        var message =
             "The key was made by another TPM, or by this one before it was cleared. Only the TPM that made it can use it."
-                + (caveat
-                    ? " If it worked here until an owner password was set, run `hwkey setup` with that password." : ""))
+        if mayBeAnothers {
+            message += " If another program's key was removed from 0x81000001, have that program store it again."
+        }
+        if try Lockout(reading: bus).hasOwnerPassword, try persistentParent(where: \.looksStandard) != nil {
+            message += " If it worked here until an owner password was set, run `hwkey setup` with that password."
+        }
+        throw Refusal(.foreignKey, message)
     }
 
-    /// The parent for new keys: the one at 0x81000001 if it is fit, else the standard one.
-    func defaultParent() throws -> ParentReference {
-        if let parent, parentIsDefault { return try reference(to: parent) }
-        guard let found = try findParent(tryingFirst: TPMHandle.storageRootKey, where: \.isFitParent) else {
+    /// The parents to try for a new key, best first.
+    ///
+    /// That is the standard parent, which can always be derived again. Only behind an owner password is a stored key
+    /// taken on trust.
+    func parentsForNewKeys() throws -> [ParentReference] {
+        if let standardParent { return [standardParent] }
+        try dropParent()
+        let derived: ESYS.Object
+        do {
+            derived = try esys.createPrimary(.standardParent, in: ESYS.ownerHierarchy)
+        } catch let status as ResponseCode where status.matches(ResponseCode.badAuth) {
+            return try storedParents()
+        }
+        parent = derived
+        guard derived.looksStandard else {
             throw HardwareKeyError.badResponse("the parent key is not the one asked for")
         }
-        parentIsDefault = true
-        return try reference(to: found)
+        // 0x81000001 is looked at first in any case, so only another handle needs to be recorded.
+        let spare = try bus.handles(from: TPMHandle.spareStorageKeys.lowerBound).filter(
+            TPMHandle.spareStorageKeys.contains)
+        let handle = try spare.first { try name(at: $0) == derived.name } ?? TPMHandle.owner
+        let reference = ParentReference(handle: handle, name: derived.name)
+        standardParent = reference
+        return [reference]
     }
 
-    /// Any key to salt to. The null hierarchy has no password, so it serves when the owner's is in the way.
+    /// Any key to salt to. The null hierarchy has no password and no switch, so it serves when the owner's has.
     func saltingKey() throws -> ParentReference {
         if let parent { return try reference(to: parent) }
         do {
-            return try defaultParent()
+            if let found = try findParent(tryingFirst: TPMHandle.storageRootKey, where: \.looksStandard) {
+                return try reference(to: found)
+            }
         } catch let refusal as Refusal where refusal.error.code == .ownerPasswordRequired {
-            let key = try esys.createPrimary(.standardParent, in: ESYS.nullHierarchy)
-            parent = key
-            return try reference(to: key)
-        }
+        } catch let status as ResponseCode where status.matches(ResponseCode.hierarchy) {}
+        let key = try esys.createPrimary(.standardParent, in: ESYS.nullHierarchy)
+        parent = key
+        return try reference(to: key)
     }
 
     /// The parent that a TSS2 key file means by `handle`; nil when nothing is there.
@@ -52,7 +77,6 @@ extension Workspace {
     }
 
     func dropParent() throws {
-        parentIsDefault = false
         if let old = parent.take() { try release(old) }
     }
 
@@ -88,6 +112,49 @@ extension Workspace {
             }
             return nil
         }
+    }
+
+    /// `hwkey setup` goes to the spare handles only when 0x81000001 is someone else's, so those come first.
+    private func storedParents() throws -> [ParentReference] {
+        let handles = try bus.handles(from: TPMHandle.storageKeys.lowerBound).filter(TPMHandle.storageKeys.contains)
+        let spare = handles.filter(TPMHandle.spareStorageKeys.contains)
+        var standard: [ParentReference] = []
+        var others: [ParentReference] = []
+        for handle in spare + handles.filter({ !spare.contains($0) }) {
+            guard let key = try persistentParent(at: handle, where: \.isFitParent) else { continue }
+            if key.looksStandard {
+                standard.append(try reference(to: key))
+            } else if handle == TPMHandle.storageRootKey {
+                others.append(try reference(to: key))
+            }
+        }
+        return standard + others
+    }
+
+    /// Keys may have been made under another program's key at 0x81000001. That comes from a well-known template, so
+    /// it can be derived again after it was evicted.
+    private func findEvictedParent(named name: Data) throws -> ESYS.Object? {
+        func isWanted(_ key: ESYS.Object) -> Bool { key.name == name }
+        if let moved = try persistentParent(where: isWanted) { return moved }
+        guard !lostParents.contains(name), try !Lockout(reading: bus).hasOwnerPassword else { return nil }
+        for template in PublicArea.otherProgramsParents {
+            try dropParent()
+            do {
+                let key = try esys.createPrimary(template, in: ESYS.ownerHierarchy)
+                if let found = try keepAsParent(key, if: isWanted) { return found }
+            } catch let status as ResponseCode where status.namesMissingAlgorithm {
+                continue
+            }
+        }
+        lostParents.insert(name)
+        return nil
+    }
+
+    private func name(at handle: UInt32) throws -> Data? {
+        try freeSlot()
+        guard let key = try esys.object(at: handle) else { return nil }
+        esys.forget(key.handle)
+        return key.name
     }
 
     private func keepAsParent(_ object: ESYS.Object?, if isWanted: (ESYS.Object) -> Bool) throws -> ESYS.Object? {

@@ -31,8 +31,10 @@ final class Workspace {
     let bus: Bus
     let esys: ESYS
     var parent: ESYS.Object?
-    /// Whether `parent` is the one that new keys go under.
-    var parentIsDefault = false
+    /// Known once it has been derived for a new key.
+    var standardParent: ParentReference?
+    /// The names of parents that no well-known template gave. Trying those takes a chip many seconds.
+    var lostParents: Set<Data> = []
     var policySession: Session?
     /// VerifySignature's tickets for boot approvals.
     var tickets: [BootApproval: Data] = [:]
@@ -141,5 +143,6 @@ final class Workspace {
         while let key = keys.popLast() { try esys.flush(key.handle) }
         try dropParent()
         tickets = [:]
+        standardParent = nil
     }
 }

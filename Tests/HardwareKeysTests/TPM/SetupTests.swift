@@ -5,7 +5,7 @@ import HardwareKeysTPM2
 import Testing
 
 struct SetupTests {
-    private static let storage = "fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|decrypt"
+    static let storage = "fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|decrypt"
 
     @Test func keysFromBeforeAndAfterOutliveAnOwnerPassword() async throws {
         try await TestTPM.with { tpm in
@@ -42,8 +42,7 @@ struct SetupTests {
             )
             let occupant = try await tpm.tools("tpm2_readpublic -c 0x81000001")
             let after = try await HardwareKey(in: tpm.store, .pin, .pin("1"))
-            #expect(
-                try WrappedKey(parsing: after.dataRepresentation).parent.handle == (isFit ? 0x8100_0001 : 0x4000_0001))
+            #expect(try WrappedKey(parsing: after.dataRepresentation).parent.handle == 0x4000_0001)
             for key in [before, after, before] { try await key.exercise() }
 
             #expect(try await tpm.store.setUp().handle == 0x8100_0100)
