@@ -28,6 +28,23 @@ static inline bool hwk_is_fault(unsigned long error) {
     return reason == ERR_R_MALLOC_FAILURE || reason == ERR_R_FETCH_FAILED || reason == ERR_R_INIT_FAIL ||
            (ERR_GET_LIB(error) == ERR_LIB_PROV && reason == PROV_R_FIPS_MODULE_IN_ERROR_STATE);
 }
+static inline X509 *hwk_issuer_in_chain(const X509_STORE_CTX *context) {
+    return sk_X509_value(X509_STORE_CTX_get0_chain(context), 1);
+}
+// X509_verify, over `body` in place of the certificate's own signed part.
+static inline int hwk_verify_over(const X509 *certificate, const unsigned char *body, long count, const X509 *issuer,
+                                  OSSL_LIB_CTX *library) {
+    const ASN1_BIT_STRING *signature;
+    const X509_ALGOR *algorithm;
+    X509_get0_signature(&signature, &algorithm, certificate);
+    if (X509_ALGOR_cmp(algorithm, X509_get0_tbs_sigalg(certificate)) != 0) return 0;
+    ASN1_TYPE *bytes = d2i_ASN1_TYPE(NULL, &body, count);
+    if (!bytes) return 0;
+    int status = ASN1_item_verify_ex(ASN1_ITEM_rptr(ASN1_ANY), algorithm, signature, bytes, NULL,
+                                     X509_get0_pubkey(issuer), library, NULL);
+    ASN1_TYPE_free(bytes);
+    return status;
+}
 static inline int hwk_settings_count(const STACK_OF(CONF_VALUE) *list) { return sk_CONF_VALUE_num(list); }
 static inline const CONF_VALUE *hwk_setting(const STACK_OF(CONF_VALUE) *list, int index) {
     return sk_CONF_VALUE_value(list, index);

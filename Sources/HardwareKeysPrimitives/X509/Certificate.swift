@@ -3,13 +3,32 @@ package import FoundationEssentials
 
 /// An X.509 certificate that OpenSSL could parse. Nothing about it has been verified.
 package struct Certificate: Sendable {
-    package let der: Data
+    package private(set) var der: Data
     let certificate: Owned
+    /// What the issuer signed, when `certificate` is a repaired copy.
+    private(set) var originalBody: Data?
 
     package init?(der: Data) throws {
         guard (try? DER(parsing: der)) != nil, let parsed = try OpenSSL.decode(der, Self.decode) else { return nil }
         self.der = Data(der)
         certificate = try Owned(parsed, X509_free)
+    }
+
+    /// Also takes a serial number with needless leading zeros, which some TPM makers wrote and OpenSSL refuses.
+    package init?(toleratingPaddedSerial der: Data) throws {
+        if let wellFormed = try Certificate(der: der) {
+            self = wellFormed
+            return
+        }
+        guard var parts = try? DER(parsing: der).children(), let body = parts.first, var fields = try? body.children(),
+            let serial = fields.firstIndex(where: { $0.tag == DER.Tag.integer })
+        else { return nil }
+        fields[serial] = DER(unsigned: fields[serial].contents)
+        parts[0] = DER(DER.Tag.sequence, children: fields)
+        guard let repaired = try Certificate(der: DER(DER.Tag.sequence, children: parts).encoded) else { return nil }
+        self = repaired
+        self.der = Data(der)
+        originalBody = body.encoded
     }
 
     /// The certificate must know the context, since it is used again after it was parsed.

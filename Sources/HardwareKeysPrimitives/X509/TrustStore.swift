@@ -32,8 +32,9 @@ package struct TrustStore: Sendable {
                 X509_STORE_CTX_set_flags(context, UInt(X509_V_FLAG_PARTIAL_CHAIN))
                 X509_STORE_CTX_set_time(context, 0, Int(date.wholeSeconds))
                 X509_STORE_CTX_set_depth(context, 8)
+                if leaf.originalBody != nil { Self.excuseLeafSignature(in: context) }
                 let status = try LibraryContext.asThreadDefault { X509_verify_cert(context) }
-                guard status != 1 else { return .trusted }
+                guard status != 1 else { return try Self.checkExcusedSignature(of: leaf, in: context) }
                 let error = X509_STORE_CTX_get_error(context)
                 guard error != X509_V_OK, error != X509_V_ERR_OUT_OF_MEM else { throw OpenSSL.failure("check a chain") }
                 try OpenSSL.throwIfFaulted("check a chain")
@@ -43,6 +44,25 @@ package struct TrustStore: Sendable {
                 return .untrusted(reason: String(cString: X509_verify_cert_error_string(Int(error))))
             }
         }
+    }
+
+    /// A repaired leaf no longer matches its signature. `checkExcusedSignature` checks that over the original.
+    private static func excuseLeafSignature(in context: OpaquePointer) {
+        X509_STORE_CTX_set_verify_cb(context) { status, context in
+            let isLeaf = X509_STORE_CTX_get_error_depth(context) == 0
+            let isAboutSignature = X509_STORE_CTX_get_error(context) == X509_V_ERR_CERT_SIGNATURE_FAILURE
+            return isLeaf && isAboutSignature ? 1 : status
+        }
+    }
+
+    private static func checkExcusedSignature(of leaf: Certificate, in context: OpaquePointer) throws -> Verdict {
+        guard let body = leaf.originalBody else { return .trusted }
+        guard let issuer = hwk_issuer_in_chain(context) else { return .untrusted(reason: "it has no issuer") }
+        let library = try LibraryContext.get()
+        let isSigned = try OpenSSL.affirms("check a chain") {
+            leaf.certificate.use { hwk_verify_over($0, Array(body), body.count, issuer, library) }
+        }
+        return isSigned ? .trusted : .untrusted(reason: "certificate signature failure")
     }
 }
 
