@@ -27,6 +27,8 @@ package enum TPMCurve {
     package static let nistP256: UInt16 = 3
     package static let nistP384: UInt16 = 4
     package static let nistP521: UInt16 = 5
+
+    package static let curves: [UInt16: Curve] = [nistP256: .p256, nistP384: .p384, nistP521: .p521]
 }
 
 /// TPM_CC.
@@ -114,4 +116,9 @@ package struct ObjectAttributes: OptionSet, Hashable, Sendable {
 
     /// Made inside this TPM, and unable to leave it.
     package static let resident: Self = [.fixedTPM, .fixedParent, .sensitiveDataOrigin]
+}
+
+/// TPM_PT.
+package enum TPMProperty {
+    package static let manufacturer: UInt32 = 0x105
 }

@@ -81,7 +81,7 @@ package struct PublicArea: Hashable, Sendable {
 
     package var curve: Curve? {
         guard case .ecc(let curve, _, _) = key else { return nil }
-        return [TPMCurve.nistP256: .p256, TPMCurve.nistP384: .p384, TPMCurve.nistP521: .p521][curve]
+        return TPMCurve.curves[curve]
     }
 
     /// The uncompressed point of a key on a NIST curve. TPMs may leave out leading zeros.
@@ -117,7 +117,7 @@ package struct PublicArea: Hashable, Sendable {
     package func matches(template: PublicArea) -> Bool {
         var blank = self
         blank.key = template.key
-        return blank == template && curve == template.curve
+        return blank == template && key.kind == template.key.kind
     }
 }
 

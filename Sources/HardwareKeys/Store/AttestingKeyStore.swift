@@ -2,8 +2,10 @@ package import FoundationEssentials
 
 /// A store that can prove where its keys were made. The byte strings are TPM 2.0 structures, as in WebAuthn's format.
 package protocol AttestingKeyStore: HardwareKeyStore {
-    /// - Parameter kind: Nil for one that has a certificate, if any does.
-    func endorsement(_ kind: EndorsementKeyKind?) async throws -> Endorsement
+    /// - Parameters:
+    ///   - kind: Nil for every key that has a certificate, or else P-256.
+    ///   - certificates: The contents of a file from the hardware's maker, for one of the keys.
+    func endorsement(_ kind: EndorsementKeyKind?, certificates: Data?) async throws -> Endorsement
 
     func createAttestationKey() async throws -> AttestationKey
 
@@ -18,17 +20,21 @@ package protocol AttestingKeyStore: HardwareKeyStore {
 }
 
 package enum EndorsementKeyKind: String, Sendable, CaseIterable {
-    case p256, p384, rsa2048
+    case p256, p384, p521, rsa2048, rsa3072, rsa4096
 }
 
 /// The key that the hardware's maker vouches for.
 package struct Endorsement: Sendable {
     package let publicArea: Data
-    /// As the hardware stores them, padding included. Empty when there are none.
+    /// The key's certificate, and then any others that the hardware's keys have. Empty when there are none.
     package var certificate: Data
     package let intermediates: Data
     /// The hardware's own word, for when there is no certificate.
     package let manufacturer: UInt32
+    /// The public areas of the other keys that have certificates. An authority may answer for any of them.
+    package var alternatives: [Data] = []
+    /// For people: the certificates that were passed over, and why.
+    package var warnings: [String] = []
 
     package init(publicArea: Data, certificate: Data, intermediates: Data, manufacturer: UInt32) {
         self.manufacturer = manufacturer

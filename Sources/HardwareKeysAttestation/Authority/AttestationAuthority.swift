@@ -86,9 +86,9 @@ public struct AttestationAuthority: Sendable {
     /// The PEM certificate that verifiers must trust.
     public var rootCertificate: String { root.pem }
 
-    /// Trusts endorsement keys that have no certificate. Get them from their hosts by a way that you trust.
+    /// Trusts endorsement keys whatever their certificates. Get them from their hosts by a way that you trust.
     ///
-    /// - Parameter endorsementKeys: One DER public key, or any number in PEM.
+    /// - Parameter endorsementKeys: One DER public key, or any number in PEM. A key's certificate stands for the key.
     public mutating func allow(endorsementKeys: Data) throws {
         for der in try EndorsementPolicy.keys(in: endorsementKeys) {
             let path = "\(files.allowedKeys)/\(try Hash.sha256.digest(der).hex).pem"

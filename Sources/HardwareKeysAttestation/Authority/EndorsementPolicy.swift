@@ -7,50 +7,88 @@ import HardwareKeysTPM2Wire
 struct EndorsementPolicy: Sendable {
     /// swtpm's certificates give IBM's enterprise number, where verifiers know its vendor id.
     private static let manufacturerAliases = ["id:00001014": "id:49424D00"]
+    private static let mostCertificates = 16
 
     let roots: TrustedRoots
     /// As OpenSSL encodes them.
     var allowedKeys: Set<Data>
 
+    /// Public keys, or the keys of endorsement certificates. Their issuers' certificates are passed over.
     static func keys(in contents: Data) throws -> [Data] {
         let blocks = try PEM.blocks(in: contents.pastedText)
-        return try (blocks.isEmpty ? [contents] : blocks.map(\.contents)).map { der in
-            guard let key = try AsymmetricKey(subjectPublicKeyInfo: der) else {
-                throw HardwareKeyError(
-                    .invalidInput,
-                    "An allowed endorsement key must be a public key, as `hwkey enroll endorsement-key` prints it.")
+        var keys: [AsymmetricKey?] = []
+        if blocks.isEmpty, let key = try AsymmetricKey(subjectPublicKeyInfo: contents) {
+            keys = [key]
+        } else {
+            keys = try blocks.filter { !$0.label.hasSuffix("CERTIFICATE") }.map {
+                try AsymmetricKey(subjectPublicKeyInfo: $0.contents)
             }
-            return try key.subjectPublicKeyInfo
+            for der in try Certificate.encodings(in: contents) {
+                let certificate = try Certificate(toleratingPaddedSerial: der)
+                if certificate?.isAuthority != true { keys.append(try certificate?.publicKey) }
+            }
         }
+        let readable = keys.compactMap { $0 }
+        guard !keys.isEmpty, readable.count == keys.count else {
+            throw HardwareKeyError(
+                .invalidInput,
+                "An allowed endorsement key must be a public key, as `hwkey enroll endorsement-key` prints it, or that key's "
+                    + "certificate. A maker's root belongs in the authority's ek-roots.")
+        }
+        return try readable.map { try $0.subjectPublicKeyInfo }
     }
 
+    /// Returns the key to answer for: the request's own, or that of a later certificate in it. Whichever it is, only the
+    /// TPM that holds it can open the answer.
     func check(_ endorsement: Endorsement, at now: Date) throws -> (PublicArea, TPMIdentity) {
         let area = try PublicArea(parsing: endorsement.publicArea)
-        let key = try area.openSSLKey
+        _ = try area.openSSLKey
         guard area.attributes.isSuperset(of: [.resident, .restricted, .decrypt]), area.nameHash != .sha1 else {
             throw HardwareKeyError(
                 .unfitKey, "The endorsement key is not a restricted decryption key fixed to its TPM.")
         }
-        do {
-            return (area, try certifiedIdentity(of: key, endorsement, at: now))
-        } catch {
-            guard allowedKeys.contains(try key.subjectPublicKeyInfo) else { throw error }
-            return (area, TPMIdentity(manufacturer: endorsement.manufacturer, model: "allow-listed"))
+        let leaves = try Certificate.encodings(in: endorsement.certificate).prefix(Self.mostCertificates)
+            .map(Certificate.init(toleratingPaddedSerial:))
+        var offered = [area]
+        var firstRejection: (any Error)?
+        for (position, leaf) in leaves.enumerated() {
+            do {
+                guard let leaf else {
+                    throw HardwareKeyError(.unfitCertificate, "The endorsement certificate cannot be read.")
+                }
+                let certified = position == 0 ? area : try Self.key(of: leaf, unlessSameAs: area)
+                offered.append(certified)
+                return (certified, try certifiedIdentity(of: try certified.openSSLKey, leaf, endorsement, at: now))
+            } catch  where error.mayBlameInput {
+                firstRejection = firstRejection ?? error
+                // A host that has any fitting certificate puts one first, so the rest are not its own either.
+                if error.hardwareKeyCode == .keyMismatch { break }
+            }
         }
+        for key in offered where allowedKeys.contains(try key.openSSLKey.subjectPublicKeyInfo) {
+            return (key, TPMIdentity(manufacturer: endorsement.manufacturer, model: "allow-listed"))
+        }
+        throw firstRejection
+            ?? HardwareKeyError(
+                .untrustedCertificate,
+                "The request has no endorsement certificate, and its key is not on the allow-list. Enroll with the certificate "
+                    + "that the TPM's maker hands out, or add the key with `hwkey authority allow`.")
     }
 
-    private func certifiedIdentity(of key: AsymmetricKey, _ endorsement: Endorsement, at now: Date) throws
+    private static func key(of leaf: Certificate, unlessSameAs requested: PublicArea) throws -> PublicArea {
+        guard let certified = try leaf.publicKey, let key = try PublicArea.Key(certified) else {
+            throw HardwareKeyError(.unfitCertificate, "The endorsement certificate is for an unknown kind of key.")
+        }
+        if try certified.hasSamePublicKey(as: requested.openSSLKey) { return requested }
+        let area = PublicArea.endorsementKey(key)
+        _ = try area.openSSLKey  // Refuses a weak one.
+        return area
+    }
+
+    private func certifiedIdentity(of key: AsymmetricKey, _ leaf: Certificate, _ endorsement: Endorsement, at now: Date)
+        throws
         -> TPMIdentity
     {
-        guard let der = try Certificate.encodings(in: endorsement.certificate).first else {
-            throw HardwareKeyError(
-                .untrustedCertificate,
-                "The TPM has no endorsement certificate, and its key is not on the allow-list. Add it with `hwkey authority allow`."
-            )
-        }
-        guard let leaf = try Certificate(der: der) else {
-            throw HardwareKeyError(.unfitCertificate, "The endorsement certificate cannot be read.")
-        }
         guard !leaf.keyAlgorithmIsRSAOAEP else {
             throw HardwareKeyError(
                 .unfitCertificate, "This is the certificate of a TPM 1.2. Only TPM 2.0 is supported.")
@@ -69,7 +107,9 @@ struct EndorsementPolicy: Sendable {
         }
         guard try leaf.publicKey?.hasSamePublicKey(as: key) == true else {
             throw HardwareKeyError(
-                .keyMismatch, "The endorsement certificate is for another key than the one in the request.")
+                .keyMismatch,
+                "The endorsement certificate is for another key than the one in the request. If the TPM's keys were replaced, get a new certificate from its maker, or use `hwkey authority allow`."
+            )
         }
         identity.manufacturer = Self.manufacturerAliases[identity.manufacturer] ?? identity.manufacturer
         return identity

@@ -10,7 +10,7 @@ extension AttestationService {
 
         package init(_ kind: EndorsementKeyKind?) { self.kind = kind }
 
-        /// The first of P-256, P-384 and RSA-2048 that has a certificate, or else P-256.
+        /// Every key that has a certificate, for the authority to choose from; or else P-256.
         public static let automatic = Self(nil)
         /// The P-256 key.
         public static let p256 = Self(.p256)
@@ -18,47 +18,93 @@ extension AttestationService {
         public static let p384 = Self(.p384)
         /// The RSA-2048 key.
         public static let rsa2048 = Self(.rsa2048)
+        /// The RSA-3072 key.
+        public static let rsa3072 = Self(.rsa3072)
+        /// The RSA-4096 key.
+        public static let rsa4096 = Self(.rsa4096)
+        /// The P-521 key.
+        public static let p521 = Self(.p521)
     }
 
     /// Starts an enrollment: makes an attestation key, and returns the request to send to the authority.
     ///
     /// An earlier enrollment stays in force until this one is finished. The request identifies the machine.
     public func enrollmentRequest(endorsementKey: EndorsementKey = .automatic) async throws -> Data {
+        try await startEnrollment(endorsementKey, certificate: nil).request
+    }
+
+    /// Starts an enrollment with an endorsement certificate that the TPM's maker handed out.
+    ///
+    /// - Parameters:
+    ///   - endorsementKey: Restricts the request to one kind of key.
+    ///   - certificate: PEM, DER or Base64, with or without its issuers' certificates. It must be for this TPM.
+    public func enrollmentRequest(endorsementKey: EndorsementKey = .automatic, certificate: Data) async throws -> Data {
+        try await startEnrollment(endorsementKey, certificate: certificate).request
+    }
+
+    package func startEnrollment(_ endorsementKey: EndorsementKey, certificate: Data?) async throws -> (
+        request: Data, warnings: [String]
+    ) {
+        try Limit.check(certificate?.count ?? 0, atMost: Limit.smallFile, "The certificate")
         let store = try attestingStore()
-        let (key, endorsement) = (
-            try await store.createAttestationKey(), try await store.endorsement(endorsementKey.kind)
-        )
+        let endorsement = try await store.endorsement(
+            endorsementKey.kind, certificates: certificate.map { Data(anyBase64: $0.pastedText) ?? $0 })
+        let key = try await store.createAttestationKey()
         let name = try PublicArea(parsing: key.publicArea).name
-        try await offload {
-            try files.addPending(.init(attestationKey: key.wrapped, endorsementKey: endorsement.publicArea), name: name)
+        let pending = ([endorsement.publicArea] + endorsement.alternatives).map {
+            HostFiles.Pending(attestationKey: key.wrapped, endorsementKey: $0)
         }
-        return try EnrollmentRequest(endorsement: endorsement, attestationKey: key.publicArea).encoded()
+        try await offload { try files.addPending(pending, name: name) }
+        let request = EnrollmentRequest(endorsement: endorsement, attestationKey: key.publicArea)
+        return (try request.encoded(), endorsement.warnings)
     }
 
     /// Finishes an enrollment with the authority's response.
     public func finishEnrollment(_ response: Data) async throws {
         let response = try EnrollmentResponse(parsing: response)
-        guard let pending = try await offload({ try files.pending(name: response.attestationKeyName) }) else {
+        let offered = try await offload { try files.pending(name: response.attestationKeyName) }
+        guard let first = offered.first else {
             throw HardwareKeyError(
                 .keyMismatch,
                 "The response answers no open request of this host. Take it to the host that asked, or make a new request."
             )
         }
-        let secret = try await attestingStore().activate(
-            credential: response.credential, encryptedSeed: response.encryptedSeed,
-            attestationKey: pending.attestationKey,
-            endorsementKey: pending.endorsementKey)
+        // Only the size of its seed says which of the keys the authority chose.
+        let fitting = try offered.filter {
+            try PublicArea(parsing: $0.endorsementKey).key.encryptedSeedByteCount == response.encryptedSeed.count
+        }
+        let secret = try await activate(response, withOneOf: fitting.dropLast(), orElse: fitting.last ?? first)
         let certificate = try response.certificate(secret: secret.buffer)
         try await offload {
             try files.finish(
-                .init(attestationKey: pending.attestationKey, certificate: certificate.der),
+                .init(attestationKey: first.attestationKey, certificate: certificate.der),
                 name: response.attestationKeyName)
         }
     }
 
+    private func activate(
+        _ response: EnrollmentResponse, withOneOf candidates: ArraySlice<HostFiles.Pending>,
+        orElse last: HostFiles.Pending
+    ) async throws -> SecretBytes {
+        func activate(_ pending: HostFiles.Pending) async throws -> SecretBytes {
+            try await attestingStore().activate(
+                credential: response.credential, encryptedSeed: response.encryptedSeed,
+                attestationKey: pending.attestationKey, endorsementKey: pending.endorsementKey)
+        }
+        for candidate in candidates {
+            do {
+                return try await activate(candidate)
+            } catch  where [.decryptionFailed, .hardwareFailure].contains(error.hardwareKeyCode) {
+                continue  // Some TPMs answer a seed for another RSA key with a general failure.
+            }
+        }
+        return try await activate(last)
+    }
+
     /// The endorsement key in PEM, for an authority's allow-list.
     public func endorsementPublicKey(_ endorsementKey: EndorsementKey = .automatic) async throws -> String {
-        let area = try PublicArea(parsing: try await attestingStore().endorsement(endorsementKey.kind).publicArea)
+        let area = try PublicArea(
+            parsing: try await attestingStore().endorsement(endorsementKey.kind, certificates: nil).publicArea)
         return PEM(label: "PUBLIC KEY", contents: try area.openSSLKey.subjectPublicKeyInfo).text
     }
 }

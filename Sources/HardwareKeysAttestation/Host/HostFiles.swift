@@ -20,16 +20,21 @@ struct HostFiles: Sendable {
 
     let folder: String
 
-    func addPending(_ pending: Pending, name: Data) throws {
-        try FileSystem.replace(
-            try pendingPath(name),
-            with: try Self.pendingFormat.frame(fields: [pending.attestationKey, pending.endorsementKey]))
+    /// One record for each endorsement key that the request offers.
+    func addPending(_ records: [Pending], name: Data) throws {
+        for (position, pending) in records.enumerated() {
+            try FileSystem.replace(
+                try pendingPath(name, position),
+                with: try Self.pendingFormat.frame(fields: [pending.attestationKey, pending.endorsementKey]))
+        }
     }
 
-    func pending(name: Data) throws -> Pending? {
-        try read(Self.pendingFormat, try pendingPath(name)).map {
-            Pending(attestationKey: $0[0], endorsementKey: $0[1])
+    func pending(name: Data) throws -> [Pending] {
+        var records: [Pending] = []
+        while let fields = try read(Self.pendingFormat, try pendingPath(name, records.count)) {
+            records.append(Pending(attestationKey: fields[0], endorsementKey: fields[1]))
         }
+        return records
     }
 
     func enrollment() throws -> Enrollment? {
@@ -44,7 +49,8 @@ struct HostFiles: Sendable {
         try FileSystem.replace(
             folder + "/enrollment",
             with: try Self.enrollmentFormat.frame(fields: [enrollment.attestationKey, enrollment.certificate]))
-        try FileSystem.remove(try pendingPath(name))
+        var position = 0
+        while try FileSystem.remove(try pendingPath(name, position)) { position += 1 }
     }
 
     /// In a file, because a TPM's own counters wear out.
@@ -71,8 +77,8 @@ struct HostFiles: Sendable {
     }
 
     /// Hashed, because a response may give any name.
-    private func pendingPath(_ name: Data) throws -> String {
-        folder + "/pending/" + (try Hash.sha256.digest(name).hex)
+    private func pendingPath(_ name: Data, _ position: Int) throws -> String {
+        folder + "/pending/" + (try Hash.sha256.digest(name).hex) + (position == 0 ? "" : ".\(position)")
     }
 
     private func read(_ format: StoredFormat, _ path: String) throws -> [Data]? {

@@ -4,8 +4,8 @@ import HardwareKeysPrimitives
 import HardwareKeysTPM2Wire
 
 extension TPM2KeyStore: AttestingKeyStore {
-    package func endorsement(_ kind: EndorsementKeyKind?) async throws -> Endorsement {
-        var endorsement = try await tpm.run { try $0.endorsement(kind) }
+    package func endorsement(_ kind: EndorsementKeyKind?, certificates: Data?) async throws -> Endorsement {
+        var endorsement = try await tpm.run { try EndorsementSearch.run(in: $0, for: kind, given: certificates) }
         if endorsement.certificate.isEmpty, case .emulator(let folder) = endpoint {
             let key = try PublicArea(parsing: endorsement.publicArea).openSSLKey
             let identity = TPMIdentity(manufacturer: endorsement.manufacturer, model: "swtpm")

@@ -22,17 +22,18 @@ extension TPM2KeyStore {
 }
 
 extension Workspace {
-    static let manufacturer: UInt32 = 0x105
     private static let vendorStrings: ClosedRange<UInt32> = 0x106...0x109
     private static let firmwareVersions: ClosedRange<UInt32> = 0x10b...0x10c
 
     fileprivate func diagnose() throws -> TPM2Diagnosis {
-        let properties = try bus.properties(Self.manufacturer...Self.firmwareVersions.upperBound)
+        let properties = try bus.properties(TPMProperty.manufacturer...Self.firmwareVersions.upperBound)
         func text(_ range: ClosedRange<UInt32>) -> String {
             let bytes = range.flatMap { Data(bigEndian: properties[$0] ?? 0) }.filter { (0x20...0x7e).contains($0) }
             return String(decoding: bytes, as: UTF8.self).split(separator: " ").joined(separator: " ")
         }
-        let (manufacturer, model) = (text(Self.manufacturer...Self.manufacturer), text(Self.vendorStrings))
+        let (manufacturer, model) = (
+            text(TPMProperty.manufacturer...TPMProperty.manufacturer), text(Self.vendorStrings)
+        )
         let firmware = Self.firmwareVersions.map { properties[$0] ?? 0 }.map { "\($0 >> 16).\($0 & 0xffff)" }
         let banks = try bus.pcrBanks().filter { !$0.value.isEmpty }.keys.sorted()
         let lockout = try Lockout(reading: bus)
@@ -52,7 +53,7 @@ extension Workspace {
             }
                 ?? "none",
             standardParentHandle: standardHandle,
-            endorsementCertificates: try certifiedEndorsementProfiles().map(\.kind.rawValue))
+            endorsementCertificates: try EndorsementArea(self).certifiedProfiles.map(\.kind.rawValue))
         diagnosis.advice = Self.advice(on: diagnosis, lockout)
         return diagnosis
     }

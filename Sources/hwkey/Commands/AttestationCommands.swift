@@ -7,7 +7,11 @@ import HardwareKeysTPM2
 extension Option {
     static let app = Option("app", "ID", help: "The app id, the same on the host and the server.", required: true)
     fileprivate static let endorsementKey = Option(
-        "ek", "p256|p384|rsa2048", help: "The endorsement key; by default the first that has a certificate.")
+        "ek", "p256|p384|p521|rsa2048|rsa3072|rsa4096",
+        help: "The endorsement key; by default one that has a certificate.")
+    fileprivate static let endorsementCertificate = Option(
+        "ek-certificate", "FILE", help: "The endorsement certificate from the TPM's maker, if the TPM does not hold it."
+    )
     fileprivate static let vendorRoots = Option(
         "ek-roots", "PATH", help: "A file or folder with the certificates of the TPM makers to trust.", repeatable: true
     )
@@ -19,11 +23,15 @@ extension Command {
     static let attestationCommands = [
         Command(
             "enroll request", "Ask an authority to vouch for this host's TPM.",
-            options: [.endorsementKey, .base64, .output], example: "hwkey enroll request -o request.bin"
+            options: [.endorsementKey, .endorsementCertificate, .base64, .output],
+            example: "hwkey enroll request -o request.bin"
         ) { call in
-            try call.finish(
-                try call.binaryOutput(),
-                with: try await call.attestation.enrollmentRequest(endorsementKey: call.endorsementKey))
+            let output = try call.binaryOutput()
+            let certificate = try call[.endorsementCertificate].map { try call.contents($0, "The certificate") }
+            let (request, warnings) = try await call.attestation.startEnrollment(
+                call.endorsementKey, certificate: certificate)
+            for warning in warnings { Console.warn(warning) }
+            try call.finish(output, with: request)
         },
         Command("enroll finish [FILE]", "Take the authority's response.", example: "hwkey enroll finish response.bin") {
             call in
@@ -54,7 +62,8 @@ extension Command {
             }
         },
         Command(
-            "authority allow DIR [FILE]", "Trust an endorsement key that has no certificate.",
+            "authority allow DIR [FILE]", "Trust one endorsement key, whoever made the TPM.",
+            details: "FILE holds the key or its certificate.",
             example: "hwkey authority allow authority host.pem"
         ) { call in
             var authority = try AttestationAuthority(at: URL(literalPath: call.name))
