@@ -141,3 +141,22 @@ class Vault:
             ).field(4)
         database.close()
         return items
+
+
+def der(tag, contents):
+    size = len(contents).to_bytes(2, "big").lstrip(b"\0")
+    return bytes([tag]) + (bytes([0x80 + len(size)]) if len(contents) > 0x7F else b"") + size + contents
+
+
+def der_children(element):
+    """The encoded elements inside one."""
+
+    def bounds(data):
+        start = 2 + (data[1] & 0x7F if data[1] > 0x7F else 0)
+        return start, start + (int.from_bytes(data[2:start], "big") if start > 2 else data[1])
+
+    rest, children = element[bounds(element)[0] :], []
+    while rest:
+        children.append(rest[: bounds(rest)[1]])
+        rest = rest[len(children[-1]) :]
+    return children

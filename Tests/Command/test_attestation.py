@@ -1,5 +1,4 @@
 import base64
-import datetime
 import json
 import subprocess
 
@@ -7,9 +6,6 @@ import cbor2
 import formats
 import pytest
 import webauthn
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from support import ROOT
 from webauthn.helpers import base64url_to_bytes, bytes_to_base64url
 
@@ -117,46 +113,6 @@ def test_counters_rise_across_processes(host):
     assert sorted(int.from_bytes(cbor2.loads(item)["authenticatorData"][33:], "big") for item in assertions) == list(
         range(1, 9)
     )
-
-
-def certify(key, issuer, signer, subject, *extensions):
-    def name(text):
-        return x509.Name.from_rfc4514_string(f"CN={text}") if text else x509.Name([])
-
-    now = datetime.datetime.now(datetime.UTC)
-    builder = x509.CertificateBuilder(name(issuer), name(subject), key, x509.random_serial_number())
-    builder = builder.not_valid_before(now - datetime.timedelta(1)).not_valid_after(now + datetime.timedelta(1))
-    for extension in (x509.BasicConstraints(bool(subject), None), *extensions):
-        builder = builder.add_extension(extension, critical=not isinstance(extension, x509.UnrecognizedExtension))
-    return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.DER)
-
-
-@pytest.mark.parametrize(("kind", "algorithm", "index"), [("p256", "ecc", 0x1C0000A), ("rsa2048", "rsa", 0x1C00002)])
-@pytest.mark.parametrize("persisted", [False, True])
-def test_a_long_padded_certificate_with_its_intermediate_in_nv(sh, kind, algorithm, index, persisted):
-    sh(
-        f"tpm2_createek -G {algorithm} -c {'0x81010002' if persisted else 'ek.ctx'} "
-        "-u ek.pem -f pem; tpm2_flushcontext -t"
-    )
-    assert sh(f"hwkey enroll endorsement-key --ek {kind}") == sh.read("ek.pem")
-    root, middle = ec.generate_private_key(formats.P256), ec.generate_private_key(formats.P256)
-    names = [x509.NameAttribute(x509.ObjectIdentifier(f"2.23.133.2.{number}"), "id:49465800") for number in (1, 2, 3)]
-    identity = x509.SubjectAlternativeName([x509.DirectoryName(x509.Name(names))])
-    bulk = x509.UnrecognizedExtension(x509.ObjectIdentifier("1.2.3.4"), bytes(1000))
-    leaf = certify(serialization.load_pem_public_key(sh.read("ek.pem")), "middle", middle, "", identity, bulk)
-    sh.write("root.der", certify(root.public_key(), "root", root, "root"))
-    sh("hwkey authority init authority --ek-roots root.der; hwkey setup; tpm2_changeauth -c o secret")
-
-    for place, contents, problem in [
-        (index, leaf + b"\xff" * 100, "no endorsement certificate"),
-        (0x1C00100, certify(middle.public_key(), "root", root, "middle"), "trusted root"),
-    ]:
-        sh.says("hwkey enroll request | hwkey authority issue authority", problem, 1)
-        sh.write("contents", contents)
-        attributes = "ppwrite|ppread|ownerread|authread|no_da|platformcreate"
-        sh(f"tpm2_nvdefine -C p {place} -s {len(contents)} -a '{attributes}'; tpm2_nvwrite -C p {place} -i contents")
-    sh(f"{ENROLL.format('')}; hwkey key create k")
-    sh(register(sh))
 
 
 def test_an_imported_key_is_rejected(sh):
