@@ -35,6 +35,11 @@ extension HardwareKeyError {
             "The connection to the TPM was lost: \(reason). Check that it is running, and try again.")
     }
 
+    static let kernelCannotSwap = Self(
+        .hardwareUnavailable,
+        "The kernel could not save or load this program's state in the TPM. On some chips another program's idle session "
+            + "causes that: end it, and try again. The kernel's log has the TPM's code.")
+
     static func badResponse(_ reason: String) -> Self {
         Self(.hardwareFailure, "The TPM's answer was discarded, because \(reason). Try again, then run `hwkey doctor`.")
     }

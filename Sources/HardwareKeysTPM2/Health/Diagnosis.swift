@@ -30,6 +30,9 @@ public struct TPM2Diagnosis: Sendable, Codable {
     public let standardParentHandle: UInt32?
     /// The kinds of endorsement keys that have a certificate, such as `rsa2048`.
     public let endorsementCertificates: [String]
+    /// What the TPM lacks or has turned off: `p256`, `storageHierarchy`, `endorsementHierarchy`, or a command such as
+    /// `TPM2_ECDH_ZGen`. Nil when nothing is missing. ``advice`` says what follows from each.
+    public let missing: [String]?
     /// What deserves attention, each with its remedy.
     public internal(set) var advice: [String] = []
 }

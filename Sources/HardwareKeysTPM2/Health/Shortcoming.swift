@@ -9,6 +9,38 @@ enum Shortcoming: Equatable {
 
     private static let update = "Look for a firmware update from the machine's maker, or use another TPM."
 
+    private static let startupFlags: UInt32 = 0x201  // TPM_PT_STARTUP_CLEAR
+    private static let storageIsEnabled: UInt32 = 1 << 1
+    private static let endorsementIsEnabled: UInt32 = 1 << 2
+    /// Resource managers hide or do these themselves.
+    private static let notAskedAbout: Set<CommandCode> = [
+        .startup, .shutdown, .contextLoad, .contextSave, .flushContext,
+    ]
+
+    /// All that the TPM admits to.
+    static func all(reading bus: Bus) throws -> [Shortcoming] {
+        var found: [Shortcoming] = []
+        if try !bus.curves().contains(TPMCurve.nistP256) { found.append(.p256) }
+        let flags = try bus.property(startupFlags) ?? .max
+        if flags & storageIsEnabled == 0 { found.append(.storageHierarchy) }
+        if flags & endorsementIsEnabled == 0 { found.append(.endorsementHierarchy) }
+        let offered = try bus.commands().union(notAskedAbout)
+        return found + CommandCode.allCases.filter { !offered.contains($0) }.map(Shortcoming.command)
+    }
+
+    /// Whether no key at all can be made or used.
+    var rulesOutKeys: Bool { [.p256, .storageHierarchy, .command(.load)].contains(self) }
+
+    /// For programs.
+    var name: String {
+        switch self {
+        case .p256: "p256"
+        case .storageHierarchy: "storageHierarchy"
+        case .endorsementHierarchy: "endorsementHierarchy"
+        case .command(let command): "TPM2_" + command.name
+        }
+    }
+
     /// What follows from it, and the next step.
     var explanation: String {
         switch self {

@@ -13,60 +13,82 @@ extension TPM2KeyStore {
     public func checkUsable(_ key: HardwareKey) async throws {
         let wrapped = try WrappedKey(parsing: key.dataRepresentation)
         try await checkUsable(wrapped, approvals: try await installedApprovals(for: wrapped.accessControl))
-        guard wrapped.countsTries else { return }
-        let lockout = try await tpm.run { try Lockout(reading: $0.bus) }
-        guard lockout.triesLeft > 0 else { throw Lockout.lockedOut(nil, state: lockout) }
+        try await tpm.run { workspace in
+            let uses: [CommandCode] =
+                (key.usage.contains(.signing) ? [.sign] : []) + (key.usage.contains(.agreement) ? [.ecdhZGen] : [])
+            if try workspace.bus.commands().isDisjoint(with: uses), let first = uses.first {
+                throw Refusal(.hardwareFailure, Shortcoming.command(first).explanation)
+            }
+            guard wrapped.countsTries else { return }
+            let lockout = try Lockout(reading: workspace.bus)
+            guard lockout.triesLeft > 0 else { throw Refusal(Lockout.lockedOut(nil, state: lockout)) }
+        }
     }
 
     package var locationSummary: String { endpoint.summary }
+
+    package func model() async throws -> TPM2Model { try await tpm.run { try TPM2Model(reading: $0.bus) } }
+
+    /// Throws if the TPM lacks something without which there are no keys at all.
+    package func checkSupportsKeys() async throws {
+        let shortcomings = try await tpm.run { try Shortcoming.all(reading: $0.bus) }
+        if let fatal = shortcomings.first(where: \.rulesOutKeys) {
+            throw HardwareKeyError(.hardwareFailure, fatal.explanation)
+        }
+    }
+}
+
+extension TPM2Diagnosis {
+    /// Whether `key` was made under another program's key, and so depends on that one staying.
+    package func dependsOnAnothersParent(_ key: HardwareKey) throws -> Bool {
+        try storageRootKey == "other"
+            && WrappedKey(parsing: key.dataRepresentation).parent.handle == TPMHandle.storageRootKey
+    }
 }
 
 extension Workspace {
-    private static let vendorStrings: ClosedRange<UInt32> = 0x106...0x109
-    private static let firmwareVersions: ClosedRange<UInt32> = 0x10b...0x10c
-
     fileprivate func diagnose() throws -> TPM2Diagnosis {
-        let properties = try bus.properties(TPMProperty.manufacturer...Self.firmwareVersions.upperBound)
-        func text(_ range: ClosedRange<UInt32>) -> String {
-            let bytes = range.flatMap { Data(bigEndian: properties[$0] ?? 0) }.filter { (0x20...0x7e).contains($0) }
-            return String(decoding: bytes, as: UTF8.self).split(separator: " ").joined(separator: " ")
-        }
-        let (manufacturer, model) = (
-            text(TPMProperty.manufacturer...TPMProperty.manufacturer), text(Self.vendorStrings)
-        )
-        let firmware = Self.firmwareVersions.map { properties[$0] ?? 0 }.map { "\($0 >> 16).\($0 & 0xffff)" }
+        let model = try TPM2Model(reading: bus)
+        let shortcomings = try Shortcoming.all(reading: bus)
         let banks = try bus.pcrBanks().filter { !$0.value.isEmpty }.keys.sorted()
         let lockout = try Lockout(reading: bus)
-        let standardHandle = try standardParentHandle()
-        let rootKey = try persistentParent(at: TPMHandle.storageRootKey) { _ in true }
+        let canHaveKeys = !shortcomings.contains(where: \.rulesOutKeys)
+        let standardHandle = canHaveKeys ? try standardParentHandle() : nil
 
         var diagnosis = TPM2Diagnosis(
-            manufacturer: manufacturer, model: model, firmwareVersion: firmware.joined(separator: "."),
-            kind: Self.kind(manufacturer, model),
+            manufacturer: model.manufacturer, model: model.model, firmwareVersion: model.firmwareVersion,
+            kind: model.kind,
             pcrBanks: banks.map { TPMAlgorithm.hashes[$0]?.rawValue.lowercased() ?? UInt32($0).hexLiteral },
             failedTries: lockout.failedTries, maximumTries: lockout.maximumTries,
             forgivenessSeconds: lockout.forgivenessSeconds, lockoutRecoverySeconds: lockout.recoverySeconds,
             hasLockoutPassword: lockout.hasLockoutPassword, hasOwnerPassword: lockout.hasOwnerPassword,
             hasEndorsementPassword: lockout.hasEndorsementPassword,
-            storageRootKey: rootKey.map {
-                standardHandle == TPMHandle.storageRootKey ? "standard" : $0.isFitParent ? "other" : "unfit"
-            }
-                ?? "none",
+            storageRootKey: try describeStorageRootKey(standardHandle: standardHandle),
             standardParentHandle: standardHandle,
-            endorsementCertificates: try EndorsementArea(self).certifiedProfiles.map(\.kind.rawValue))
-        diagnosis.advice = Self.advice(on: diagnosis, lockout)
+            endorsementCertificates: try EndorsementArea(self).certifiedProfiles.map(\.kind.rawValue),
+            missing: shortcomings.isEmpty ? nil : shortcomings.map(\.name))
+        diagnosis.advice =
+            shortcomings.map(\.explanation) + Self.advice(on: diagnosis, lockout, canHaveKeys: canHaveKeys)
         return diagnosis
     }
 
-    private static func kind(_ manufacturer: String, _ model: String) -> String {
-        // Qualcomm's and Chromebooks' TPMs kept the vendor string of Microsoft's simulator.
-        if model.hasPrefix("SW") || (model.hasPrefix("xCG") && manufacturer == "MSFT") { return "emulator" }
-        if ["INTC", "AMD", "QCOM"].contains(manufacturer) || model.contains("Pluton") { return "firmware" }
-        return ["MSFT", "GOOG", "AMZN", "VMW"].contains(manufacturer) ? "virtual" : "chip"
+    private func describeStorageRootKey(standardHandle: UInt32?) throws -> String {
+        if standardHandle == TPMHandle.storageRootKey { return "standard" }
+        do {
+            guard let key = try persistentParent(at: TPMHandle.storageRootKey, where: { _ in true }) else {
+                return "none"
+            }
+            let isFit = key.isFitParent
+            try dropParent()
+            return isFit ? "other" : "unfit"
+        } catch let status as ResponseCode where status.matches(ResponseCode.hierarchy) {
+            return "none"
+        }
     }
 
-    private static func advice(on diagnosis: TPM2Diagnosis, _ lockout: Lockout) -> [String] {
-        let hasParent = diagnosis.standardParentHandle != nil || diagnosis.storageRootKey == "other"
+    private static func advice(on diagnosis: TPM2Diagnosis, _ lockout: Lockout, canHaveKeys: Bool) -> [String] {
+        let needsSetup = canHaveKeys && diagnosis.standardParentHandle == nil
+        let hasAnothersParent = diagnosis.storageRootKey == "other"
         let findings: [(Bool, String)] = [
             (diagnosis.kind == "emulator", "This TPM is software. Whoever can read its state has the keys."),
             (lockout.triesLeft == 0, "The TPM is locked out, so keys with a PIN do not work. \(lockout.remedy)"),
@@ -84,17 +106,22 @@ extension Workspace {
                 "The SHA-256 PCR bank is off, so no key can be bound to the boot state. Turn it on in the firmware."
             ),
             (
-                !hasParent && lockout.hasOwnerPassword,
+                needsSetup && lockout.hasOwnerPassword && !hasAnothersParent,
                 "The TPM has an owner password, so no key can be loaded. \(ownerPasswordRemedy)"
             ),
             (
-                !hasParent && !lockout.hasOwnerPassword,
+                needsSetup && lockout.hasOwnerPassword && hasAnothersParent,
+                "The TPM has an owner password, so new keys go under another program's key at 0x81000001. \(ownerPasswordRemedy)"
+            ),
+            (
+                needsSetup && !lockout.hasOwnerPassword,
                 "The parent key is derived anew by every process. `hwkey setup` stores it, which is faster and keeps keys "
                     + "working if an owner password is set later."
             ),
             (
                 diagnosis.endorsementCertificates.isEmpty && diagnosis.kind != "emulator",
-                "The TPM holds no endorsement certificate. To attest, put its endorsement key on the authority's allow-list."
+                "The TPM holds no endorsement certificate. To attest, get one from its maker, or put its endorsement key on "
+                    + "the authority's allow-list."
             ),
         ]
         return findings.filter(\.0).map(\.1)

@@ -58,7 +58,10 @@ final class Bus {
         do {
             return try transport.exchange(command, timeout: timeout)
         } catch let error as HardwareKeyError where error.code == .storageFailure {
-            throw HardwareKeyError.connectionLost(Failure.describe(Int32(truncatingIfNeeded: error.backendStatus ?? 0)))
+            let errorNumber = Int32(truncatingIfNeeded: error.backendStatus ?? 0)
+            // All that the kernel says when the TPM refuses to swap our sessions or objects.
+            guard errorNumber != EFAULT else { throw HardwareKeyError.kernelCannotSwap }
+            throw HardwareKeyError.connectionLost(Failure.describe(errorNumber))
         }
     }
 }
