@@ -62,6 +62,8 @@ struct ItemTable {
         return damaged.count
     }
 
+    func damagedCount() throws -> Int { try allRowIDs().count { try contents(rowID: $0) == nil } }
+
     private func contents(service: String, name: String) throws -> (item: Keychain.Item, value: Data)? {
         let address = try cipher.address(service: service, name: name)
         let rows = try run(
@@ -106,7 +108,7 @@ struct ItemTable {
             address: .init(id: fields[0], alias: fields[1]), salt: fields[2], label: fields[3], value: fields[4])
     }
 
-    private static func damagedItem(_ subject: String) -> HardwareKeyError {
+    static func damagedItem(_ subject: String) -> HardwareKeyError {
         HardwareKeyError(
             .decryptionFailed,
             "\(subject) in the keychain was changed or damaged. Restore the file from a backup, or remove what is damaged "

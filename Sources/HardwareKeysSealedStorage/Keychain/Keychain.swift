@@ -112,6 +112,20 @@ public struct Keychain: Sendable {
     @discardableResult
     public func removeDamagedItems() async throws -> Int { try await access(.remove) { try $0?.removeDamaged() ?? 0 } }
 
+    /// Returns if the file is whole and belongs to the vault. It changes nothing, and does not unlock the vault.
+    ///
+    /// While the vault is unlocked, every item is checked too.
+    public func checkUsable() async throws {
+        guard let needed = try await file.checkStructure() else { return }
+        let record = try VaultRecord(parsing: try await vault.loadRecord())
+        try needed.checkIsHeld(by: record.vaultID, upTo: record.generation)
+        guard let keyring = vault.session.use()?.keyring, keyring.holds(needed.generation, of: needed.vaultID) else {
+            return
+        }
+        let damaged = try await file.transaction(.read, keyring: keyring) { try $0?.damagedCount() ?? 0 }
+        guard damaged == 0 else { throw ItemTable.damagedItem("An item") }
+    }
+
     private func write<Value: Sendable>(_ body: @Sendable (ItemTable) throws -> Value) async throws -> Value {
         try await access(.write { _, _ in }) { table in
             guard let table else { throw ItemTable.damagedFile }
@@ -129,14 +143,7 @@ public struct Keychain: Sendable {
                 return try await file.transaction(mode, keyring: keyring, body)
             } catch let needed as KeychainFile.KeyNeeded {
                 let newest = try await vault.current().keyring
-                guard newest.holds(needed.generation, of: needed.vaultID) else {
-                    throw HardwareKeyError(
-                        .decryptionFailed,
-                        needed.vaultID == newest.vaultID
-                            ? "The keychain is newer than the vault's record. Restore the newest record."
-                            : "The keychain belongs to another vault, and was left as it is. Restore that vault's record."
-                    )
-                }
+                try needed.checkIsHeld(by: newest.vaultID, upTo: newest.generation)
                 keyring = newest
             }
         }

@@ -16,6 +16,19 @@ actor KeychainFile {
     struct KeyNeeded: Error {
         let vaultID: Data
         let generation: UInt32
+
+        /// Throws unless the vault, at its newest generation, has that key.
+        func checkIsHeld(by vaultID: Data, upTo newest: UInt32) throws {
+            guard vaultID == self.vaultID else {
+                throw HardwareKeyError(
+                    .decryptionFailed,
+                    "The keychain belongs to another vault, and was left as it is. Restore that vault's record.")
+            }
+            guard generation >= 1, generation <= newest else {
+                throw HardwareKeyError(
+                    .decryptionFailed, "The keychain is newer than the vault's record. Restore the newest record.")
+            }
+        }
     }
 
     private static let applicationID: Int64 = 0x4857_4b43  // "HWKC"
@@ -37,6 +50,20 @@ actor KeychainFile {
         guard try exists() else { return }
         let database = try connect()
         _ = try database.transaction(writing: false) { try hasSchema(database) }
+    }
+
+    /// Checks all that needs no key. Returns the key that the items are under, or nil if nothing has been stored.
+    func checkStructure() throws -> KeyNeeded? {
+        guard try exists() else { return nil }
+        let database = try connect()
+        return try database.transaction(writing: false) {
+            guard try hasSchema(database) else { return nil }
+            guard try database.rows("PRAGMA integrity_check(1)").first?.bytes(0) == "ok".utf8Data else {
+                throw ItemTable.damagedFile
+            }
+            let header = try readHeader(database)
+            return KeyNeeded(vaultID: header.vaultID, generation: header.generation)
+        }
     }
 
     /// `body` gets nil when nothing has been stored yet.
@@ -76,11 +103,16 @@ actor KeychainFile {
         try database.hasSchema(application: Self.applicationID, version: Self.version, name: "keychain")
     }
 
-    private func openTable(_ database: Database, _ keyring: Keyring?) throws -> ItemTable {
+    private func readHeader(_ database: Database) throws -> (vaultID: Data, generation: UInt32, proof: Data) {
         guard let row = try database.rows("SELECT vault, generation, proof FROM keychain").first,
             let vaultID = row.bytes(0),
             let generation = row.integer(1).flatMap(UInt32.init(exactly:)), let proof = row.bytes(2)
         else { throw ItemTable.damagedFile }
+        return (vaultID, generation, proof)
+    }
+
+    private func openTable(_ database: Database, _ keyring: Keyring?) throws -> ItemTable {
+        let (vaultID, generation, proof) = try readHeader(database)
         guard let keyring, keyring.holds(generation, of: vaultID) else {
             throw KeyNeeded(vaultID: vaultID, generation: generation)
         }

@@ -93,7 +93,7 @@ private func showVault(_ call: Invocation) async throws {
     }
     let vault = try await call.vault()
     let status = try await vault.status()
-    let problem = await call.problem(using: vault.hardwareKey)
+    let problem = await failure { try await call.store.checkUsable(try await vault.hardwareKey()) }.map { "\($0)" }
     let report = Report(
         generation: status.generation, access: AccessReport(status.accessControl),
         hasRecoveryCode: status.hasRecoveryCode,
