@@ -64,6 +64,13 @@ public final class TPM2KeyStore: Sendable {
         tpm = TPMActor(endpoint: endpoint, timeout: timeout.bounded, idleTime: idleTime)
     }
 
+    /// A store on the same TPM, whose commands `observer` is told of.
+    init(observing other: TPM2KeyStore, _ observer: @escaping Bus.Observer) {
+        endpoint = other.endpoint
+        bootApprovals = nil
+        tpm = TPMActor(endpoint: endpoint, timeout: other.tpm.timeout, idleTime: other.tpm.idleTime, observer: observer)
+    }
+
     /// Flushes what is loaded and lets go of the TPM now. A later operation connects again.
     public func close() async { await tpm.release() }
 

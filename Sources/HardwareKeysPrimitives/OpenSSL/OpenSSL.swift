@@ -3,6 +3,8 @@ package import FoundationEssentials
 
 /// Error handling and small conversions shared by the wrappers.
 package enum OpenSSL {
+    package static var version: String { String(cString: OpenSSL_version(OPENSSL_VERSION_STRING)) }
+
     static func check(_ status: Int32, _ action: StaticString) throws {
         guard status > 0 else { throw failure(action.description) }
     }

@@ -108,12 +108,15 @@ extension TPM2KeyStore: BootMeasuringKeyStore {
 }
 
 extension Workspace {
-    func create(_ template: PublicArea, accessControl: AccessControl, pin: PIN?) throws -> WrappedKey {
+    func create(_ template: PublicArea, accessControl: AccessControl, pin: PIN?, isAdopted: Bool = false) throws
+        -> WrappedKey
+    {
         for parent in try parentsForNewKeys() {
             do {
                 let (publicArea, privateArea) = try create(template, pin: pin, under: parent)
                 return try WrappedKey(
-                    parent: parent, publicArea: publicArea, privateArea: privateArea, accessControl: accessControl)
+                    parent: parent, publicArea: publicArea, privateArea: privateArea, accessControl: accessControl,
+                    isAdopted: isAdopted)
             } catch let status as ResponseCode where parent != standardParent && status.blamesHandleOrSession {
                 continue  // Someone else's key, which has a password or refuses. It counts no tries.
             }

@@ -6,7 +6,11 @@ import HardwareKeysTPM2Wire
 
 /// Sends commands and waits out a busy TPM. Also runs the few commands that must work when ESYS's context is broken.
 final class Bus {
+    /// Told of each command that the TPM carried out, and how long that took.
+    typealias Observer = @Sendable (CommandCode, Duration) -> Void
+
     let transport: any Transport
+    var observer: Observer?
     var timeout: Duration
     /// The command that the TPM refused last, which its response code does not name.
     private(set) var lastRefused: CommandCode?
@@ -21,7 +25,9 @@ final class Bus {
     func send(_ command: Data) throws -> Data {
         let deadline = ContinuousClock.now + min(timeout, .seconds(10))
         var (pause, hasStarted) = (UInt32(0), false)
+        let commandCode = TPMMessage.header(of: command).flatMap { CommandCode(rawValue: $0.code) }
         while true {
+            let sentAt = ContinuousClock.now
             let response = try exchange(command)
             guard let code = TPMMessage.header(of: response).map({ ResponseCode($0.code) }) else {
                 throw HardwareKeyError.badResponse("it is too short")
@@ -32,9 +38,12 @@ final class Bus {
                 hasStarted = true
                 continue
             }
-            if code.rawValue == 0 { return response }
+            if code.rawValue == 0 {
+                if let commandCode { observer?(commandCode, lastAnswer - sentAt) }
+                return response
+            }
             guard code.asksForResend else {
-                lastRefused = TPMMessage.header(of: command).flatMap { CommandCode(rawValue: $0.code) }
+                lastRefused = commandCode
                 throw code
             }
             guard .now < deadline else { throw HardwareKeyError.staysBusy(code) }

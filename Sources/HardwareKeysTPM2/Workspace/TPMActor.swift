@@ -14,8 +14,9 @@ actor TPMActor {
     nonisolated var unownedExecutor: UnownedSerialExecutor { executor.asUnownedSerialExecutor() }
 
     private let endpoint: Endpoint
-    private let timeout: Duration
-    private let idleTime: Duration
+    let timeout: Duration
+    let idleTime: Duration
+    private let observer: Bus.Observer?
     private var connection: Connection?
     private var parked: ParkedSession?
     private var lastUse = ContinuousClock.now
@@ -23,10 +24,11 @@ actor TPMActor {
     private var isTicking = false
     private var contextGap = ContextGap()
 
-    init(endpoint: Endpoint, timeout: Duration, idleTime: Duration) {
+    init(endpoint: Endpoint, timeout: Duration, idleTime: Duration, observer: Bus.Observer? = nil) {
         self.endpoint = endpoint
         self.timeout = timeout
         self.idleTime = idleTime
+        self.observer = observer
     }
 
     /// Runs `operation`, again from a clean start if it meets a fault. It must be safe to repeat.
@@ -138,6 +140,7 @@ actor TPMActor {
         connection = current
         current.workspace.mayHaveSpentTry = false
         current.workspace.caller = caller
+        current.workspace.bus.observer = observer
         return current
     }
 

@@ -16,6 +16,11 @@ extension Command {
                 "It changes nothing and spends no PIN try. It fails if the TPM, the vault or the keychain cannot be used.",
             options: [.json], example: "hwkey doctor", run: doctor),
         Command(
+            "selftest", "Try each ability of the TPM, and time its commands.",
+            details:
+                "It uses throwaway keys, spends no PIN try and stores nothing. The report does not identify the machine.",
+            options: [.json], example: "hwkey selftest", run: selfTest),
+        Command(
             "setup", "Store the standard parent key in the TPM.",
             details: "Keys then load faster, and work even if an owner password is set later. Nothing is ever evicted.",
             options: [.ownerPasswordFile, .json], example: "hwkey setup", run: setUp),

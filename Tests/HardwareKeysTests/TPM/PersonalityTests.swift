@@ -60,6 +60,11 @@ struct PersonalityTests {
                     #expect(!error.message.contains("hwkey doctor"), "\(operation): \(error)")
                 }
             }
+            let selfTest = try await tpm.store.selfTest()
+            let isFullyAble =
+                Set(personality.refusals.keys).isSubset(of: [.setUp, .enrollWithP384])
+                || diagnosis.endorsementCertificates.isEmpty
+            #expect(selfTest.passed == isFullyAble, "\(selfTest.abilities)")
             #expect(try tpm.failedTries == 0)
         }
     }
