@@ -9,7 +9,7 @@ permissions:
   contents: read
 
 jobs:
-  test:
+  debian-12:
     runs-on: ubuntu-latest
     container: swift:6.3-bookworm
     timeout-minutes: 45
@@ -18,3 +18,13 @@ jobs:
       - run: git config --global --add safe.directory "$PWD"
       - run: scripts/lint
       - run: scripts/test
+
+  debian-13:
+    runs-on: ubuntu-latest
+    container:
+      image: swift:6.3-bookworm
+      options: --privileged  # The script mounts this toolchain into a Debian 13 root.
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: scripts/test-debian-13
