@@ -10,6 +10,7 @@ from support import MESSAGE
 
 MODULES = Path(re.search(r'"(.*)"', subprocess.check_output(["openssl", "version", "-m"], text=True))[1])
 needs_fips = pytest.mark.skipif(not (MODULES / "fips.so").exists(), reason="OpenSSL's FIPS module is not installed")
+ENGINE = "engines = engines\n[engines]\npkcs11 = pkcs11\n[pkcs11]\n"
 
 EVERYTHING = """
 hwkey key create k --pin-file pin; hwkey key public k -o k.pem
@@ -20,7 +21,9 @@ hwkey vault recovery-code -o code; hwkey vault recover --code-file code
 hwkey certificate before --subject /CN=host -o crt; hwkey verify crt before.sig message
 hwkey csr before --subject /CN=host -o csr
 hwkey authority init authority --ek-roots tpm0/ek-roots.pem
-for kind in rsa2048 p384; do hwkey enroll request --ek $kind | hwkey authority issue authority | hwkey enroll finish; done
+for kind in rsa2048 p384; do
+    hwkey enroll request --ek $kind | hwkey authority issue authority | hwkey enroll finish
+done
 hwkey verifier challenge > data
 hwkey attest before --app a data |
     hwkey verifier register --roots authority/root.pem --app a --challenge $(<data) --attestation - data
@@ -67,12 +70,19 @@ def run_everything(host):
         pytest.param(configuration("default tpm2", "provider=tpm2"), id="tpm2 demanded"),
         pytest.param(configuration("default nonesuch", start="config_diagnostics = 1"), id="a missing provider"),
         pytest.param(configuration("default", extra="random = r\n[r]\nrandom = nonesuch"), id="a missing generator"),
+        pytest.param(configuration("default", extra=ENGINE + "init = 1"), id="an engine"),
         pytest.param("[not a configuration", id="malformed"),
     ],
 )
 def test_the_configuration_changes_nothing(host, text):
     host.write("host.cnf", text)
     run_everything(host)
+
+
+def test_an_engine_that_takes_over_is_named(host):
+    host.write("host.cnf", configuration("default", extra=ENGINE + "default_algorithms = ALL"))
+    for command in ["verify before.pem before.sig message", "sign before message", "secret get before"]:
+        host.says(f"hwkey {command}", f'engine that its configuration "{host.folder}/host.cnf" loads', 5)
 
 
 @needs_fips
