@@ -70,6 +70,24 @@ def test_a_hierarchy_that_is_off_is_named(sh, flag, name, status):
     assert found["keys"][0]["usable"] == (status == 0)
 
 
+def test_a_look_alike_parent_is_warned_of_once_setup_has_shown_it_up(sh):
+    attributes = "fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|decrypt|noda"
+    sh(f"head -c 64 /dev/zero | tpm2_createprimary -G ecc256:aes128cfb -u - -a '{attributes}' -c p.ctx")
+    sh("tpm2_evictcontrol -c p.ctx 0x81000001; tpm2_flushcontext -t; tpm2_changeauth -c o 'right PIN 4711'")
+    sh("hwkey key create k; hwkey setup --owner-password-file pin; hwkey key create later")
+    found = report(sh, 0)
+    assert found["tpm"]["standardParentHandle"] == 0x81000100
+    assert [warning.startswith('The key "k" was made under another') for warning in found["warnings"]] == [True]
+
+
+def test_openssl_is_not_taken_for_the_tpm(sh):
+    sh.write("fips.cnf", "openssl_conf = init\n[init]\nalg_section = a\n[a]\ndefault_properties = fips=yes\n")
+    for command in ["doctor", "selftest"]:
+        status, output, errors = sh.using(OPENSSL_CONF="fips.cnf").run(f"hwkey {command}")
+        text = output.decode() + errors
+        assert status == 5 and "OpenSSL could not" in text and "reachable" not in text and "answer" not in text
+
+
 def test_a_vault_under_anothers_key_is_warned_of_until_it_is_rotated(sh):
     attributes = "fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|decrypt|noda"
     sh(f"tpm2_createprimary -G rsa -a '{attributes}' -c p.ctx; tpm2_evictcontrol -c p.ctx 0x81000001")

@@ -57,5 +57,5 @@ def test_a_failed_ability_fails_it(sh):
 
 def test_an_unreachable_tpm_is_reported_without_its_address(emulated):
     status, output, errors = emulated.run("hwkey selftest --tpm swtpm:path=$PWD/nowhere")
-    assert status == 5 and b"not reachable" in output and "nowhere" not in output.decode() + errors
+    assert status == 5 and b"hardwareUnavailable" in output and "nowhere" not in output.decode() + errors
     assert results(emulated("hwkey selftest --json"))["endorsement certificate"] == "skipped"

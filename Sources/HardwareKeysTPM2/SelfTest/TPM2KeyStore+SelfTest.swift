@@ -19,7 +19,7 @@ extension TPM2KeyStore {
         let connect = Trial("connect") { model = try await store.model() }
         for trial in [connect] + Trials(store: store).all {
             guard isReachable else {
-                abilities.append(.init(name: trial.name, result: "skipped", detail: "The TPM does not answer."))
+                abilities.append(.init(name: trial.name, result: "skipped", detail: nil))
                 continue
             }
             do {
@@ -51,6 +51,9 @@ extension TPM2KeyStore {
             areAnonymous.formUnion([.hardwareUnavailable, .hardwarePermissionDenied, .timedOut])
         }
         let status = error.backendStatus.map { " (\($0.hexLiteral))" } ?? ""
+        guard error.mayBlameInput else {
+            return "\(error.code): OpenSSL could not compute. Check its installation and configuration."
+        }
         let message = areAnonymous.contains(error.code) ? error.message : "`hwkey doctor` says more."
         return "\(error.code)\(status): \(message)"
     }

@@ -4,7 +4,7 @@ public struct TPM2SelfTest: Sendable, Codable {
     public struct Ability: Sendable, Codable {
         /// Such as `sign`.
         public let name: String
-        /// `pass`, `fail`, or `skipped` when there was nothing to try it on.
+        /// `pass`, `fail`, or `skipped` when there was nothing to try it on or an earlier failure ruled it out.
         public let result: String
         /// Why it failed or was skipped, or what was found.
         public let detail: String?

@@ -17,6 +17,8 @@ actor TPMActor {
     let timeout: Duration
     let idleTime: Duration
     private let observer: Bus.Observer?
+    /// Outlasts the connections.
+    private let lostParents = Locked<Set<Data>>([])
     private var connection: Connection?
     private var parked: ParkedSession?
     private var lastUse = ContinuousClock.now
@@ -140,6 +142,7 @@ actor TPMActor {
         connection = current
         current.workspace.mayHaveSpentTry = false
         current.workspace.caller = caller
+        current.workspace.lostParents = lostParents
         current.workspace.bus.observer = observer
         return current
     }

@@ -19,7 +19,9 @@ extension Workspace {
         var message =
             "The key was made by another TPM, or by this one before it was cleared. Only the TPM that made it can use it."
         if mayBeAnothers {
-            message += " If another program's key was removed from 0x81000001, have that program store it again."
+            message +=
+                " If another program's key was removed from 0x81000001, have that program store it again, "
+                + "or empty any owner password so that it can be derived."
         }
         if try Lockout(reading: bus).hasOwnerPassword, try persistentParent(where: \.looksStandard) != nil {
             message += " If it worked here until an owner password was set, run `hwkey setup` with that password."
@@ -86,8 +88,7 @@ extension Workspace {
 
     /// The first persistent storage key that `isWanted`, which becomes the parent.
     func persistentParent(where isWanted: (ESYS.Object) -> Bool) throws -> ESYS.Object? {
-        for handle in try bus.handles(from: TPMHandle.storageKeys.lowerBound)
-        where TPMHandle.storageKeys.contains(handle) {
+        for handle in try storageHandles() {
             if let found = try persistentParent(at: handle, where: isWanted) { return found }
         }
         return nil
@@ -115,12 +116,16 @@ extension Workspace {
     }
 
     /// `hwkey setup` goes to the spare handles only when 0x81000001 is someone else's, so those come first.
-    private func storedParents() throws -> [ParentReference] {
+    private func storageHandles() throws -> [UInt32] {
         let handles = try bus.handles(from: TPMHandle.storageKeys.lowerBound).filter(TPMHandle.storageKeys.contains)
         let spare = handles.filter(TPMHandle.spareStorageKeys.contains)
+        return spare + handles.filter { !spare.contains($0) }
+    }
+
+    private func storedParents() throws -> [ParentReference] {
         var standard: [ParentReference] = []
         var others: [ParentReference] = []
-        for handle in spare + handles.filter({ !spare.contains($0) }) {
+        for handle in try storageHandles() {
             guard let key = try persistentParent(at: handle, where: \.isFitParent) else { continue }
             if key.looksStandard {
                 standard.append(try reference(to: key))
@@ -136,7 +141,9 @@ extension Workspace {
     private func findEvictedParent(named name: Data) throws -> ESYS.Object? {
         func isWanted(_ key: ESYS.Object) -> Bool { key.name == name }
         if let moved = try persistentParent(where: isWanted) { return moved }
-        guard !lostParents.contains(name), try !Lockout(reading: bus).hasOwnerPassword else { return nil }
+        guard !lostParents.withLock({ $0.contains(name) }), try !Lockout(reading: bus).hasOwnerPassword else {
+            return nil
+        }
         for template in PublicArea.otherProgramsParents {
             try dropParent()
             do {
@@ -146,7 +153,7 @@ extension Workspace {
                 continue
             }
         }
-        lostParents.insert(name)
+        lostParents.withLock { _ = $0.insert(name) }
         return nil
     }
 

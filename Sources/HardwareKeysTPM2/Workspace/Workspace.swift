@@ -34,7 +34,7 @@ final class Workspace {
     /// Known once it has been derived for a new key.
     var standardParent: ParentReference?
     /// The names of parents that no well-known template gave. Trying those takes a chip many seconds.
-    var lostParents: Set<Data> = []
+    var lostParents = Locked<Set<Data>>([])
     var policySession: Session?
     /// VerifySignature's tickets for boot approvals.
     var tickets: [BootApproval: Data] = [:]

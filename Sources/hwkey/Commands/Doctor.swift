@@ -91,7 +91,7 @@ private struct Examination {
 
     /// A TPM that did not answer is not waited for again.
     private func checkUsable(_ key: HardwareKey) async throws {
-        guard report.reachable else { throw HardwareKeyError(.hardwareUnavailable, "The TPM cannot be reached.") }
+        if !report.reachable, let firstFailure { throw firstFailure }
         try await call.store.checkUsable(key)
     }
 

@@ -30,7 +30,7 @@ struct DoctorReport: Encodable {
     var warnings: [String] = []
 
     var lines: [String] {
-        var rows = [["TPM", location.escaped + (reachable ? "" : ": not reachable")], ["Home", home.escaped]]
+        var rows = [["TPM", location.escaped + (reachable ? "" : ": not examined")], ["Home", home.escaped]]
         if let model { rows += [["Manufacturer", model.summary], ["Kind", model.kind]] }
         if let tpm { rows += Self.rows(of: tpm) }
         rows += keys.map { ["Key \($0.name.quoted)", $0.verdict] }

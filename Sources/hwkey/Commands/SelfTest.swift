@@ -22,7 +22,7 @@ func selfTest(_ call: Invocation) async throws {
 
 private func lines(of report: TPM2SelfTest) -> [String] {
     var machine = [
-        ["TPM", report.tpm.map { "\($0.summary) (\($0.kind))" } ?? "not reachable"], ["Transport", report.transport],
+        ["TPM", report.tpm.map { "\($0.summary) (\($0.kind))" } ?? "not examined"], ["Transport", report.transport],
     ]
     machine += report.versions.sorted { $0.key.lowercased() < $1.key.lowercased() }.map { [$0.key, $0.value.escaped] }
     let abilities = report.abilities.map { [$0.name, $0.result] + ($0.detail.map { [$0] } ?? []) }

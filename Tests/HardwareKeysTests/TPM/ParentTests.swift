@@ -57,7 +57,14 @@ struct ParentTests {
 
             try await tpm.tools("tpm2_changeauth -c o -p secret; tpm2_evictcontrol -Q -c 0x81000001")
             if options.contains("ecc384") {
-                await expectError(.foreignKey, saying: "have that program store it again") { try await key.exercise() }
+                for derivations in [4, 1] {
+                    await tpm.store.close()
+                    tpm.tap.reset()
+                    await expectError(.foreignKey, saying: "have that program store it again") {
+                        try await key.exercise()
+                    }
+                    #expect(tpm.tap.commands.count { $0 == "CreatePrimary" } == derivations)
+                }
                 try await tpm.storeForeignParent(options, unique: unique)
             }
             try await key.exercise()
