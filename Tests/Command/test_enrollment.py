@@ -111,13 +111,16 @@ def test_each_kind_of_key_enrolls_alone_and_behind_an_untrusted_one(sh, kind):
         enroll_and_attest(sh)
 
 
-@pytest.mark.parametrize("fault", ["garbage", "blank", "unwritten", "another key", "locked", "password", "template"])
+@pytest.mark.parametrize("fault", ["garbage", "broken PEM", "blank", "unwritten", "another key", "locked", "password", "template"])
 def test_a_bad_certificate_hides_no_good_one_and_blocks_no_allow_list(sh, tpm, fault):
     maker, index = Maker(sh), KEYS["p256"][1]
     first, good = maker.certificate("p256"), maker.certificate("p384")
     match fault:
         case "garbage":
             store(sh, index, first[:100] + bytes(50) + first[150:])
+        case "broken PEM":
+            for place in [index, 0x1C00100]:
+                store(sh, place, b"-----BEGIN CERTIFICATE-----\nMIIB")
         case "blank":
             store(sh, index, b"\xff" * 600)
         case "unwritten":
@@ -144,6 +147,13 @@ def test_a_bad_certificate_hides_no_good_one_and_blocks_no_allow_list(sh, tpm, f
     store(sh, KEYS["p384"][1], good)
     enroll_and_attest(sh)
     assert tpm.failed_tries() == 0
+
+
+def test_a_host_that_is_allowed_by_its_p256_key_stays_so_beside_a_rarer_certificate(sh):
+    Maker(sh)
+    sh("hwkey enroll endorsement-key | hwkey authority allow authority")
+    store(sh, KEYS["rsa3072"][1], Maker(sh).certificate("rsa3072"))
+    enroll_and_attest(sh)
 
 
 def test_certificates_from_before_a_new_endorsement_seed(sh):

@@ -47,7 +47,7 @@ struct EndorsementPolicy: Sendable {
             throw HardwareKeyError(
                 .unfitKey, "The endorsement key is not a restricted decryption key fixed to its TPM.")
         }
-        let leaves = try Certificate.encodings(in: endorsement.certificate).prefix(Self.mostCertificates)
+        let leaves = try Certificate.readableEncodings(in: endorsement.certificate).prefix(Self.mostCertificates)
             .map(Certificate.init(toleratingPaddedSerial:))
         var offered = [area]
         var firstRejection: (any Error)?
@@ -95,7 +95,7 @@ struct EndorsementPolicy: Sendable {
         }
         try roots.verify(
             leaf,
-            intermediates: try Certificate.encodings(in: endorsement.intermediates).prefix(16).compactMap(
+            intermediates: try Certificate.readableEncodings(in: endorsement.intermediates).prefix(16).compactMap(
                 Certificate.init(der:)), at: now,
             remedy:
                 "Put the maker's root and intermediates into the authority's ek-roots, or use `hwkey authority allow`.")

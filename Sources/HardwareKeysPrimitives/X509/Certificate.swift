@@ -56,6 +56,11 @@ package struct Certificate: Sendable {
         return found
     }
 
+    /// Like `encodings(in:)`, but broken PEM holds no certificate instead of being an error.
+    package static func readableEncodings(in contents: Data) throws -> [Data] {
+        try unlessMalformed { try encodings(in: contents) } ?? []
+    }
+
     /// Nil when there is none, or OpenSSL cannot read the first.
     package static func first(in contents: Data) throws -> Certificate? {
         try encodings(in: contents).first.flatMap(Certificate.init(der:))

@@ -21,10 +21,11 @@ struct EndorsementArea {
         EndorsementProfile.all.filter { indices.contains($0.certificateIndex) }
     }
 
+    /// Makers fill one index after another, and a certificate may span two.
     func intermediates() throws -> Data {
-        try indices.filter(EndorsementProfile.intermediateIndices.contains).reduce(Data()) { joined, index in
-            joined + (try contentsIfReadable(index) ?? Data())
-        }
+        let parts = try indices.filter(EndorsementProfile.intermediateIndices.contains).compactMap(contentsIfReadable)
+        let wellFormed = try parts.filter { part in try unlessMalformed { try Certificate.encodings(in: part) } != nil }
+        return wellFormed.reduce(Data(), +)
     }
 
     /// Nil when the index is missing or was never written. Throws a `Refusal` when it may not be read.

@@ -48,7 +48,7 @@ struct EndorsementSearch {
 
     /// Throws a `Refusal` unless `contents` has a certificate for one of the TPM's keys.
     private mutating func add(_ contents: Data) throws {
-        let certificates = try (unlessMalformed { try Certificate.encodings(in: contents) } ?? []).prefix(16)
+        let certificates = try Certificate.readableEncodings(in: contents).prefix(16)
             .compactMap(Certificate.init(toleratingPaddedSerial:))
         var refusal = Refusal(.invalidInput, "It holds no endorsement certificate that can be read, as PEM or DER.")
         let countBefore = pairs.count

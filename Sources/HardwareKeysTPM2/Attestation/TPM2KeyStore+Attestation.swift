@@ -6,6 +6,7 @@ import HardwareKeysTPM2Wire
 extension TPM2KeyStore: AttestingKeyStore {
     package func endorsement(_ kind: EndorsementKeyKind?, certificates: Data?) async throws -> Endorsement {
         var endorsement = try await tpm.run { try EndorsementSearch.run(in: $0, for: kind, given: certificates) }
+        if kind == nil { try await addDefaultKey(to: &endorsement) }
         if endorsement.certificate.isEmpty, case .emulator(let folder) = endpoint {
             let key = try PublicArea(parsing: endorsement.publicArea).openSSLKey
             let identity = TPMIdentity(manufacturer: endorsement.manufacturer, model: "swtpm")
@@ -14,6 +15,30 @@ extension TPM2KeyStore: AttestingKeyStore {
             }
         }
         return endorsement
+    }
+
+    /// 0.1.0 passed over certificates of the rarer kinds, so such a host is on an allow-list by its P-256 key. A request
+    /// has room for another key only inside a certificate, so that key gets one which nobody trusts.
+    private func addDefaultKey(to endorsement: inout Endorsement) async throws {
+        let kinds = try ([endorsement.publicArea] + endorsement.alternatives).map {
+            try PublicArea(parsing: $0).key.kind
+        }
+        guard Set(kinds).isDisjoint(with: [EndorsementKeyKind.p256, .p384, .rsa2048].map(\.rawValue)) else { return }
+        let found = try await tpm.run { workspace -> Data? in
+            do {
+                return try EndorsementSearch.run(in: workspace, for: .p256, given: nil).publicArea
+            } catch is Refusal {
+                return nil
+            }
+        }
+        guard let found else { return }
+        let template = CertificateTemplate(
+            subject: [("CN", "uncertified endorsement key")], key: try PublicArea(parsing: found).openSSLKey,
+            extensions: [.constraints(isAuthority: false)])
+        endorsement.certificate += try template.issue(
+            by: nil, with: try SoftwareKey().key, from: Date(), lifetime: .seconds(1)
+        ).der
+        endorsement.alternatives.append(found)
     }
 
     package func createAttestationKey() async throws -> AttestationKey {

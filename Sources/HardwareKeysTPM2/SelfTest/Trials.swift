@@ -106,7 +106,7 @@ struct Trials {
         }
         let found = try await store.tpm.run { try EndorsementSearch.run(in: $0, for: nil, given: nil) }
         let keys = try ([found.publicArea] + found.alternatives).map(PublicArea.init(parsing:))
-        let certified = try Certificate.encodings(in: found.certificate).first.flatMap(
+        let certified = try Certificate.readableEncodings(in: found.certificate).first.flatMap(
             Certificate.init(toleratingPaddedSerial:))
         guard try certified?.publicKey?.hasSamePublicKey(as: keys[0].openSSLKey) == true else {
             return .init(
