@@ -25,6 +25,7 @@ actor TPMActor {
     private var lastTimeout: (at: ContinuousClock.Instant, error: HardwareKeyError)?
     private var isTicking = false
     private var contextGap = ContextGap()
+    private var lastRenewal = ContinuousClock.now
 
     init(endpoint: Endpoint, timeout: Duration, idleTime: Duration, observer: Bus.Observer? = nil) {
         self.endpoint = endpoint
@@ -175,28 +176,43 @@ actor TPMActor {
     }
 
     private func renewIdleSessions() {
+        // Renewing does not count as use, and its timeout is not the next caller's.
+        let (lastRealUse, lastRealTimeout) = (lastUse, lastTimeout)
+        defer { (lastUse, lastTimeout) = (lastRealUse, lastRealTimeout) }
         if let connection, connection.lock == nil {
-            // A resource manager loads and saves all of our sessions around any command.
-            let workspace = connection.workspace
-            guard parked != nil || workspace.hasSessions, contextGap.isDue(managedSince: workspace.bus.lastAnswer)
-            else { return }
-            renew { try contextGap.read(from: $0.workspace.bus) }
-        } else if let session = parked, let savedAt = session.savedAt, contextGap.isDue(savedSince: savedAt) {
-            // The emulator is ours alone, and would have to be started for this.
-            if case .emulator = endpoint { return }
-            let wasConnected = connection != nil
-            renew { connection in
-                try contextGap.read(from: connection.workspace.bus)
-                parked = try ParkedSession(try session.resume(in: connection.workspace), on: connection)
-            }
-            if !wasConnected { release() }
+            renewManagedSessions(of: connection.workspace)
+        } else if let parked {
+            renew(parked)
         }
     }
 
-    /// Does not count as use. A session that could not be renewed is given up, rather than left in others' way.
-    private func renew(_ operation: (Connection) throws -> Void) {
-        let lastRealUse = lastUse
-        if (try? perform(for: Caller(), attempts: 1, operation)) == nil { parked = nil }
-        lastUse = lastRealUse
+    /// A resource manager loads and saves all of our sessions around any command.
+    private func renewManagedSessions(of workspace: Workspace) {
+        let bus = workspace.bus
+        guard parked != nil || workspace.hasSessions, contextGap.isDue(managedSince: bus.lastAnswer) else { return }
+        // Another program's slow command must not cost a pending approval. The kernel keeps our answer until we ask.
+        let mayAnswerLate = bus.transport is DeviceTransport
+        if mayAnswerLate { bus.timeout = min(timeout, .milliseconds(500)) }
+        defer { bus.timeout = timeout }
+        do {
+            try contextGap.read(from: bus)
+        } catch {
+            if !mayAnswerLate || error.hardwareKeyCode != .timedOut { disconnect(trustingLedger: false) }
+        }
+    }
+
+    /// After a failure the saved session may still be good, so it is kept, and tried again later.
+    private func renew(_ session: ParkedSession) {
+        guard let savedAt = session.savedAt, contextGap.isDue(savedSince: max(savedAt, lastRenewal)) else { return }
+        // The emulator is ours alone, and would have to be started for this.
+        if case .emulator = endpoint { return }
+        let wasConnected = connection != nil
+        try? perform(for: Caller(), attempts: 1) { connection in
+            try contextGap.read(from: connection.workspace.bus)
+            guard contextGap.isDue(savedSince: savedAt) else { return }
+            parked = try ParkedSession(try session.resume(in: connection.workspace), on: connection)
+        }
+        lastRenewal = .now
+        if !wasConnected { release() }
     }
 }

@@ -95,6 +95,23 @@ struct ContextGapTests {
             if isBehindResourceManager { try await tpm.tools("tpm2_flushcontext -l") }
         }
     }
+
+    @Test func aRenewalThatTimesOutCostsNoApproval() async throws {
+        try await TestTPM.with { tpm in
+            let (store, phone) = (TPM2KeyStore(tpm.location, timeout: .seconds(2)), try SoftwareKey())
+            let approver = AuthenticationContext(approver: { request in
+                await store.close()
+                tpm.tap.reset { _, _ in .silence }
+                // The first is the renewal, and the second follows its timeout.
+                #expect(try await eventually { tpm.tap.commands.count >= 2 })
+                tpm.tap.reset()
+                return try phone.signature(for: request.challenge)
+            })
+            let key = try await HardwareKey(in: store, AccessControl(approver: phone.publicKey), approver)
+            #expect(key.publicKey.isValidSignature(try await key.signature(for: message), for: message))
+            await store.close()
+        }
+    }
 }
 
 extension TestTPM {
