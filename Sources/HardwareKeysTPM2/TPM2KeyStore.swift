@@ -92,9 +92,12 @@ public final class TPM2KeyStore: Sendable {
         if access.requiresPIN || access.approver != nil { try await checkUsable(key, approvals: approvals) }
         return try await authorization.withPIN { pin in
             try await afterPIN()
-            let unheard: @Sendable (any Error) -> Void = { self.refusals.noteUnheard($0, of: pin, by: key) }
+            let unheard: @Sendable (any Error) -> Void = { error in
+                authorization.noteLateFailure(error, of: pin)
+                self.refusals.noteUnheard(error, of: pin, by: key)
+            }
             let use: @Sendable (Workspace, Credentials.Approval?) throws -> Value = { workspace, approval in
-                try self.refusals.unlessRefused(key, pin: pin) {
+                try self.refusals.unlessRefused(key, pin: pin, for: workspace.caller) {
                     try operation(workspace, Credentials(pin: pin, bootApprovals: approvals, approval: approval))
                 }
             }

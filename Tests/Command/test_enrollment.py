@@ -111,7 +111,9 @@ def test_each_kind_of_key_enrolls_alone_and_behind_an_untrusted_one(sh, kind):
         enroll_and_attest(sh)
 
 
-@pytest.mark.parametrize("fault", ["garbage", "broken PEM", "blank", "unwritten", "another key", "locked", "password", "template"])
+@pytest.mark.parametrize(
+    "fault", ["garbage", "broken PEM", "blank", "unwritten", "another key", "locked", "password", "template"]
+)
 def test_a_bad_certificate_hides_no_good_one_and_blocks_no_allow_list(sh, tpm, fault):
     maker, index = Maker(sh), KEYS["p256"][1]
     first, good = maker.certificate("p256"), maker.certificate("p384")

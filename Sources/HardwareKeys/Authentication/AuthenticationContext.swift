@@ -105,6 +105,8 @@ public final class AuthenticationContext: Sendable {
         state.withLock { ($0.refusals[wrappedKey], $0.givenPINWasRefused) = (refusal, $0.givenPIN != nil) }
     }
 
+    func isGiven(_ pin: PIN) -> Bool { state.withLock { $0.givenPIN == pin } }
+
     func lastRefusal(by wrappedKey: Data) -> HardwareKeyError? { state.withLock { $0.refusals[wrappedKey] } }
 
     func joinAttempt(on wrappedKey: Data) -> PINAttempt {

@@ -43,6 +43,18 @@ public struct Authorization: Sendable {
         }
     }
 
+    /// Tells the context how `pin` fared, when `withPIN` had already thrown because its task was cancelled.
+    package func noteLateFailure(_ error: any Error, of pin: PIN?) {
+        guard let attempt, let pin else { return }
+        attempt.note(error)
+        guard let error = error as? HardwareKeyError, error.code == .wrongPIN else { return }
+        let context = key.authentication
+        let current = context.joinAttempt(on: key.dataRepresentation)
+        if context.isGiven(pin) { current.fail(error) }
+        context.leave(current, on: key.dataRepresentation)
+        context.learn(error, by: key.dataRepresentation)
+    }
+
     /// How long the hardware should accept an answer to a challenge.
     public var approvalLifetime: Duration { key.authentication.approvalLifetime }
 

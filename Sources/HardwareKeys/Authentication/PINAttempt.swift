@@ -22,6 +22,11 @@ final class PINAttempt: Sendable {
 
     func fail(_ error: any Error) { state.withLock { $0 = State(failure: $0.failure ?? error) } }
 
+    /// Fails the attempt if `error` means that the PIN must not be presented again.
+    func note(_ error: any Error) {
+        if condemnsPIN(error) { fail(error) }
+    }
+
     func present<Value>(from source: () async throws -> PIN, to body: (PIN) async throws -> Value) async throws -> Value
     {
         try await gate.pass {
@@ -32,7 +37,7 @@ final class PINAttempt: Sendable {
                 state.withLock { if $0.failure == nil { $0.acceptedAt = $0.acceptedAt ?? .now } }
                 return value
             } catch {
-                if condemnsPIN(error) { fail(error) }
+                note(error)
                 throw error
             }
         }

@@ -4,21 +4,28 @@ import HardwareKeysPrimitives
 
 /// Remembers refusals that an authentication context cannot, because meeting them again would cost another try.
 final class RefusalMemory: Sendable {
+    private static let timeOnTheWay = Duration.seconds(1)
+
     /// Adopted keys whose files denied a PIN that they have, by private area.
     private let mislabeledKeys = Locked<[Data: HardwareKeyError]>([:])
-    /// Wrong PINs that the TPM refused after their task was cancelled, by private area.
-    private let unheardRefusals = Locked<[Data: (pin: PIN, error: HardwareKeyError)]>([:])
+    /// How PINs fared whose tasks had been cancelled, by private area.
+    private let unheardFailures = Locked<[Data: (pin: PIN, error: HardwareKeyError, at: ContinuousClock.Instant)]>([:])
 
     func noteUnheard(_ error: any Error, of pin: PIN?, by key: WrappedKey) {
-        guard let pin, let error = error as? HardwareKeyError, error.code == .wrongPIN else { return }
-        unheardRefusals.withLock { $0[key.privateArea] = (pin, error) }
+        guard let pin, let error = error as? HardwareKeyError else { return }
+        unheardFailures.withLock { $0[key.privateArea] = (pin, error, .now) }
     }
 
     /// Runs `operation`, unless the TPM is known to refuse it.
-    func unlessRefused<Value>(_ key: WrappedKey, pin: PIN?, _ operation: () throws -> Value) throws -> Value {
-        if let unheard = unheardRefusals.withLock({ $0.removeValue(forKey: key.privateArea) }), unheard.pin == pin {
-            throw Refusal(unheard.error)
+    func unlessRefused<Value>(_ key: WrappedKey, pin: PIN?, for caller: Caller, _ operation: () throws -> Value) throws
+        -> Value
+    {
+        let unheard = unheardFailures.withLock { failures in
+            // Later callers hear of it from their contexts. This is for those that were already on their way.
+            failures = failures.filter { caller.arrivedAt < $0.value.at + Self.timeOnTheWay }
+            return failures[key.privateArea]
         }
+        if let unheard, unheard.pin == pin { throw Refusal(unheard.error) }
         guard key.isAdopted, !key.accessControl.requiresPIN else { return try operation() }
         if let error = mislabeledKeys.withLock({ $0[key.privateArea] }) { throw Refusal(error) }
         do {

@@ -11,13 +11,13 @@ final class Stall: Sendable {
     func reached() async throws { try #require(try await eventually { state.withLock(\.isReached) }) }
     func open() { state.withLock { $0.isOpen = true } }
 
-    func plan(at command: String) -> Tap.Plan {
+    func plan(at command: String, then fault: Tap.Fault? = nil) -> Tap.Plan {
         { _, name in
             guard name == command else { return nil }
             self.state.withLock { $0.isReached = true }
             for _ in 0..<30_000 where !self.state.withLock(\.isOpen) { usleep(1000) }
             if !self.state.withLock(\.isOpen) { Issue.record("The caller waited for the TPM.") }
-            return nil
+            return fault
         }
     }
 }
@@ -61,9 +61,30 @@ struct CancellationTests {
                 try await tpm.store.checkAvailability()
                 #expect(try tpm.failedTries == triesSpent)
             }
-            await expectError(.wrongPIN) { try await mistyped.signature(for: message) }
-            #expect(try tpm.failedTries == 1)
             try await key.exercise()
+            await expectError(.wrongPIN) { try await mistyped.signature(for: message) }
+            let other = try await HardwareKey(in: tpm.store, .pin, .pin("1")).authenticated(by: mistyped.authentication)
+            await expectError(.pinRequired) { try await other.signature(for: message) }
+            #expect(try tpm.failedTries == 1)
+        }
+    }
+
+    @Test(arguments: [nil, .lostResponse] as [Tap.Fault?])
+    func aCallThatWaitedBehindACancelledOneDoesNotPresentItsPINAgain(fault: Tap.Fault?) async throws {
+        try await TestTPM.with { tpm in
+            let (key, stall) = (try await HardwareKey(in: tpm.store, .pin, .pin("1")), Stall())
+            _ = try await key.signature(for: message)
+            let mistyped = key.authenticated(by: try .pin("2"))
+            tpm.tap.reset(plan: stall.plan(at: "Sign", then: fault))
+            let first = Task { try await mistyped.signature(for: message) }
+            try await stall.reached()
+            let second = Task { try await mistyped.signature(for: message) }
+            try await Task.sleep(for: .milliseconds(50))
+            first.cancel()
+            _ = await first.result
+            stall.open()
+            await expectError(.wrongPIN, .hardwareUnavailable) { try await second.value }
+            #expect(try tpm.failedTries == 1)
         }
     }
 }
