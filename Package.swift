@@ -45,16 +45,17 @@ let package = Package(
         module("HardwareKeysTesting", ["HardwareKeys"]),
         module("HardwareKeysSSH", ["HardwareKeys"]),
         module("HardwareKeysAge", ["HardwareKeysECIES"]),
+        module("HardwareKeysProgram", ["HardwareKeysTPM2", "CHardwareKeysQuickStart"]),
 
         .executableTarget(
             name: "hwkey",
             dependencies: [
                 "HardwareKeysTPM2", "HardwareKeysSealedStorage", "HardwareKeysIdentity", "HardwareKeysPostgres",
-                "HardwareKeysSSH", "HardwareKeysAge", "CHardwareKeysQuickStart",
+                "HardwareKeysSSH", "HardwareKeysAge", "HardwareKeysProgram",
             ],
             swiftSettings: settings),
         .executableTarget(
-            name: "age-plugin-hwkey", dependencies: ["HardwareKeysTPM2", "HardwareKeysAge", "CHardwareKeysQuickStart"],
+            name: "age-plugin-hwkey", dependencies: ["HardwareKeysProgram", "HardwareKeysAge"],
             swiftSettings: settings),
 
         .executableTarget(name: "hwkey-benchmark", dependencies: everything, path: "Benchmarks/Library"),

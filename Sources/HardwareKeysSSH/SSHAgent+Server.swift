@@ -29,7 +29,7 @@ extension SSHAgent {
                 where [EMFILE, ENFILE, ENOMEM].contains(Int32(truncatingIfNeeded: error.backendStatus ?? 0))
             {
                 log(error.message)
-                try await Task.sleep(for: .seconds(1))
+                try await offload { _ = sleep(1) }  // Not Task.sleep, which needs /proc.
             }
         }
     }

@@ -1,10 +1,9 @@
-import CHardwareKeysQuickStart
-import CHardwareKeysSystem
 import FoundationEssentials
 import Glibc
 import HardwareKeys
 import HardwareKeysAge
 import HardwareKeysPrimitives
+import HardwareKeysProgram
 import HardwareKeysTPM2
 
 @main
@@ -19,15 +18,12 @@ enum Main {
         """
 
     static func main() async {
-        TPM2KeyStore.silenceTSSLog()
-        hwk_quick_start { @Sendable in LibraryContext.warmUp() }
-        signal(SIGPIPE, SIG_IGN)
-        hwk_forbid_inspection()
+        Program.start()
         let plugin = AgePlugin(channel: AgeChannel(read: readInput, write: { try File.standardOutput.write($0) }))
         let authentication = AuthenticationContext(prompt: plugin.prompt, approver: Home.approver(command: nil))
         do {
             let home = Result { try Home() }
-            switch arguments.joined(separator: "=") {
+            switch try Program.arguments().joined(separator: "=") {
             case "--age-plugin=recipient-v1": try await plugin.wrap()
             case "--age-plugin=identity-v1":
                 try await plugin.unwrap(
@@ -39,12 +35,6 @@ enum Main {
             try? File.standardError.write("age-plugin-hwkey: \(error)\n".utf8Data)
             exit(error.hardwareKeyCode?.category.rawValue ?? 1)
         }
-    }
-
-    private static var arguments: [String] {
-        var arguments: [String] = []
-        while let bytes = hwk_argument(Int32(arguments.count + 1)) { arguments.append(String(cString: bytes)) }
-        return arguments
     }
 
     @Sendable private static func readInput() throws -> Data {

@@ -48,6 +48,10 @@ def test_the_programs_work_without_proc(emulated):
         hwkey secret run --env TOKEN=token -- sh -c 'printf %s "$TOKEN"'
         hwkey seal message | hwkey unseal
         hwkey doctor > /dev/null
+        hwkey key create guarded --approver plain
+        hwkey sign guarded message -o sig --approver-command 'sleep 1; hwkey sign plain'
+        # Dispatch looks into /proc only if work happens to be queued when its timer fires.
+        for _ in {1..200}; do hwkey key list > /dev/null; done
         """,
     )
     assert emulated(f"{isolate} bash -eo pipefail steps") == MESSAGE * 3

@@ -1,4 +1,4 @@
-// Process-wide settings that shorten a run. Only our own programs link this: a library has no right to make them.
+// Process-wide settings. Only our own programs link this: a library has no right to make them.
 #pragma once
 
 /// Call first. `warm_up` runs on a thread of its own, while the program reads its arguments and waits for the TPM.
@@ -6,3 +6,7 @@ void hwk_quick_start(void (*warm_up)(void));
 
 /// One of the program's arguments, or NULL just past the last. Swift's CommandLine has none without /proc.
 const char *hwk_argument(int index);
+
+/// Sends what would run on Swift's global executor to `scheduler`, which must pass it to `hwk_run_job` on some thread.
+void hwk_redirect_tasks(void (*scheduler)(void *job));
+void hwk_run_job(void *job);

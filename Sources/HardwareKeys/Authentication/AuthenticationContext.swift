@@ -126,7 +126,7 @@ public final class AuthenticationContext: Sendable {
         discardIfSpent(on: wrappedKey)
         guard memory > .zero, attempt.acceptedAt != nil else { return }
         attempt.expiryTimer.withLock {
-            $0 = $0 ?? after(memory) { [weak self] in self?.discardIfSpent(on: wrappedKey) }
+            $0 = $0 ?? Alarm(after: memory) { [weak self] in self?.discardIfSpent(on: wrappedKey) }
         }
     }
 

@@ -87,7 +87,7 @@ public struct Authorization: Sendable {
         let asking = Task {
             do { continuation.yield(try await approver(request)) } catch { continuation.finish(throwing: error) }
         }
-        let timer = after(request.lifetime) {
+        let timer = Alarm(after: request.lifetime) {
             let seconds = request.lifetime.components.seconds
             continuation.finish(
                 throwing: HardwareKeyError(.notApproved, "No approval came within \(seconds) seconds. Try again."))

@@ -10,11 +10,9 @@ final class PINAttempt: Sendable {
     }
 
     let users = Atomic(0)
-    let expiryTimer = Locked<Task<Void, any Error>?>(nil)
+    let expiryTimer = Locked<Alarm?>(nil)
     private let state = Locked(State())
     private let gate = Gate()
-
-    deinit { expiryTimer.withLock { $0 }?.cancel() }
 
     var acceptedAt: ContinuousClock.Instant? { state.withLock(\.acceptedAt) }
     var failure: (any Error)? { state.withLock(\.failure) }

@@ -21,15 +21,6 @@ package func offload<Value: Sendable>(_ work: @escaping @Sendable () throws -> V
     }
 }
 
-/// Runs `work` once `delay` has passed, time asleep included.
-@discardableResult
-package func after(_ delay: Duration, _ work: @escaping @Sendable () -> Void) -> Task<Void, any Error> {
-    Task {
-        try await Task.sleep(for: delay.bounded)
-        work()
-    }
-}
-
 extension Duration {
     /// Between zero and ten years, so that adding it to an instant cannot overflow.
     package var bounded: Duration { max(.zero, min(self, .seconds(315_360_000))) }

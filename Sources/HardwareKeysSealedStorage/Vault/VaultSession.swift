@@ -18,7 +18,7 @@ final class VaultSession: Sendable {
         /// Derived from the first data key, which rotation and recovery keep. It outlasts `lock()`, and reveals nothing.
         var lineage: SecretBuffer?
         var lastUse = ContinuousClock.now
-        var timer: Task<Void, any Error>?
+        var timer: Alarm?
         var lastFailure: (at: ContinuousClock.Instant, error: any Error)?
     }
 
@@ -31,8 +31,6 @@ final class VaultSession: Sendable {
         self.authentication = authentication
         self.idleTime = idleTime
     }
-
-    deinit { state.withLock(\.timer)?.cancel() }
 
     var isUnlocked: Bool { state.withLock { $0.unlocked != nil } }
     var epoch: Int { state.withLock(\.epoch) }
@@ -94,7 +92,7 @@ final class VaultSession: Sendable {
         let (isIdle, oldTimer) = state.withLock { state in
             let (remaining, oldTimer) = (state.lastUse + idleTime - .now, state.timer.take())
             if remaining > .zero, state.unlocked != nil {
-                state.timer = after(remaining) { [weak self] in self?.lockIfIdle() }
+                state.timer = Alarm(after: remaining) { [weak self] in self?.lockIfIdle() }
             }
             return (remaining <= .zero, oldTimer)
         }

@@ -2,6 +2,7 @@ import FoundationEssentials
 import Glibc
 import HardwareKeys
 import HardwareKeysPrimitives
+import HardwareKeysProgram
 import HardwareKeysSealedStorage
 import HardwareKeysTPM2
 
@@ -118,7 +119,7 @@ private func runWithSecrets(_ call: Invocation) async throws {
         variables.append((parts[0], value))
     }
     await call.store.close()  // Exit handlers do not run on exec.
-    if !Main.hadLogSetting { unsetenv("TSS2_LOG") }
+    if !Program.hadLogSetting { unsetenv("TSS2_LOG") }
     for (name, value) in variables {
         guard setenv(name, value.map(CChar.init(bitPattern:)) + [0], 1) == 0 else {
             throw Failure.system("set \(name.quoted)")

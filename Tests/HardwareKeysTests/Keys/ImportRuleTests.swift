@@ -19,8 +19,9 @@ struct ImportRuleTests {
         "Testing": [""],
         "SSH": [""],
         "Age": ["ECIES"],
-        "hwkey": ["TPM2", "SealedStorage", "Identity", "Postgres", "SSH", "Age", "CSystem", "CQuickStart"],
-        "age-plugin-hwkey": ["TPM2", "Age", "CSystem", "CQuickStart"],
+        "hwkey": ["TPM2", "SealedStorage", "Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
+        "age-plugin-hwkey": ["Program", "Age"],
+        "Program": ["TPM2", "CSystem", "CQuickStart"],
     ]
 
     private static func reachable(from target: String) -> Set<String> {

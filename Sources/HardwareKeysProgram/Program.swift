@@ -1,0 +1,50 @@
+import CHardwareKeysQuickStart
+import CHardwareKeysSystem
+import Dispatch
+import Glibc
+import HardwareKeys
+import HardwareKeysPrimitives
+import HardwareKeysTPM2
+
+/// The process-wide choices of our own programs. A library has no right to make them.
+package enum Program {
+    /// Whether TSS2_LOG came from the user. `start` reads it before it sets it.
+    package static let hadLogSetting = getenv("TSS2_LOG") != nil
+
+    /// Call first.
+    package static func start() {
+        // Were a standard stream closed, the next file opened would take its place and get our output.
+        for descriptor in 0...2 where fcntl(Int32(descriptor), F_GETFD) < 0 {
+            _ = open("/dev/null", descriptor == 0 ? O_WRONLY : O_RDONLY)
+        }
+        _ = hadLogSetting
+        TPM2KeyStore.silenceTSSLog()
+        if access("/proc/self/stat", R_OK) != 0 { keepTasksOffTheMonitoredPool() }
+        hwk_quick_start { LibraryContext.warmUp() }
+        signal(SIGPIPE, SIG_IGN)
+        hwk_forbid_inspection()
+    }
+
+    /// Without the program's name. Repairing invalid UTF-8 would make different names equal, so that is refused.
+    package static func arguments() throws -> [String] {
+        var arguments: [String] = []
+        while let bytes = hwk_argument(Int32(arguments.count + 1)) {
+            guard let argument = String(validatingCString: bytes) else {
+                throw HardwareKeyError(
+                    .invalidInput,
+                    "Argument \(arguments.count + 1) is not UTF-8. For a file, rename it or redirect from it.")
+            }
+            arguments.append(argument)
+        }
+        return arguments
+    }
+
+    /// Dispatch watches the threads of Swift's pool through /proc, and traps when it cannot. It leaves those of serial
+    /// queues alone.
+    private static func keepTasksOffTheMonitoredPool() {
+        hwk_redirect_tasks { job in
+            let address = UInt(bitPattern: job)
+            DispatchQueue(label: "hwkey.task").async { hwk_run_job(UnsafeMutableRawPointer(bitPattern: address)) }
+        }
+    }
+}
