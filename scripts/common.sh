@@ -9,6 +9,9 @@ build_packages=(libtss2-dev libssl-dev libsqlite3-dev pkg-config)
 # shellcheck disable=SC2034
 library_test_packages=(libpq-dev postgresql swtpm swtpm-tools tpm2-tools procps)
 
+# shellcheck disable=SC2034
+command_test_packages=(openssl tpm2-openssl libengine-pkcs11-openssl age openssh-client openssh-server systemd git zsh fish man-db)
+
 export LSAN_OPTIONS=suppressions=$PWD/Tests/leaks.supp:print_suppressions=0:malloc_context_size=80
 
 as_root() {
@@ -64,4 +67,23 @@ build_release() {
     swift build "${options[@]}" >&2
     # shellcheck disable=SC2034  # For the caller.
     release=$(swift build "${options[@]}" --show-bin-path)
+}
+
+# Builds the package in the present folder, and writes each library's public symbols into a folder of its own in $1.
+# Further arguments go to `swift build`.
+extract_public_symbols() {
+    local graphs=$1 modules target map library includes=()
+    shift
+    swift build --traits Postgres "$@" >&2
+    modules=$(swift build --show-bin-path)/Modules
+    target=$(swiftc -print-target-info | sed -n 's/.*"triple": "\(.*\)",/\1/p' | head -n 1)
+    for map in Sources/C*/module.modulemap "$modules"/../C*.build/module.modulemap; do includes+=(-Xcc "-fmodule-map-file=$map"); done
+    rm -rf "$graphs"
+    for library in $(swift package describe --type json | python3 -c \
+        'import json, sys; print(*(p["name"] for p in json.load(sys.stdin)["products"] if "library" in p["type"]))'); do
+        mkdir -p "$graphs/$library"
+        "$(dirname "$(realpath "$(command -v swiftc)")")/swift-symbolgraph-extract" -module-name "$library" -target "$target" \
+            -I "$modules" "${includes[@]}" -module-cache-path .build/symbol-cache -minimum-access-level public \
+            -emit-extension-block-symbols -skip-synthesized-members -output-dir "$graphs/$library"
+    done
 }

@@ -15,9 +15,12 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # For the last release.
       - run: git config --global --add safe.directory "$PWD"
       - run: scripts/lint
       - run: scripts/test
+      - run: scripts/check-release
 
   debian-13:
     runs-on: ubuntu-latest
