@@ -77,3 +77,7 @@ public struct ECIES: Hashable, Sendable, CaseIterable {
         return (try AEAD(.aes128GCM, key: derived[0..<16], nonceByteCount: 16), nonce)
     }
 }
+
+extension Limit {
+    package static let message = 128 << 20
+}

@@ -4,6 +4,7 @@
     import HardwareKeys
     import HardwareKeysAttestation
     import HardwareKeysPrimitives
+    import HardwareKeysSQLite
 
     /// One libpq connection. Values travel in binary, apart from the statement.
     final class PostgresConnection: SQLConnection {

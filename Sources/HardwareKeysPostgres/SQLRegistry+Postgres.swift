@@ -1,6 +1,7 @@
 import HardwareKeys
 public import HardwareKeysAttestation
 import HardwareKeysPrimitives
+import HardwareKeysSQLite
 
 extension SQLRegistry {
     /// Opens the registry in PostgreSQL, which many servers can share. It connects again after the database restarts.

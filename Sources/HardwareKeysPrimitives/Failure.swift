@@ -1,5 +1,3 @@
-import Glibc
-
 /// An error from below the public API.
 package struct Failure: Error {
     package enum Kind: Sendable { case malformed, tooLarge, newerVersion, system, cryptography }
@@ -20,22 +18,6 @@ package struct Failure: Error {
             "This \(subject) has format version \(version), which this release does not know. It was left as it is. "
                 + "Upgrade swift-hardware-keys to read it.")
     }
-
-    /// `action` completes "Could not …".
-    package static func system(_ action: @autoclosure () -> String, _ errorNumber: Int32 = errno) -> any Error {
-        let remedy =
-            switch errorNumber {
-            case ENOENT, ENOTDIR: " Check the path."
-            case EISDIR: " Name a file, not a folder."
-            case EACCES, EPERM: " Check the owner and mode of the file and of its folder."
-            case EROFS: " Choose a place that can be written."
-            case ENOSPC, EDQUOT: " Free some space and try again."
-            default: ""
-            }
-        return make(.system, "Could not \(action()): \(describe(errorNumber)).\(remedy)", errorNumber)
-    }
-
-    package static func describe(_ errorNumber: Int32) -> String { String(cString: strerror(errorNumber)) }
 
     /// The public error type lives in a module above this one, which supplies the conformance looked up here. That way
     /// no call site can forget to translate.

@@ -1,7 +1,7 @@
 import CHardwareKeysSQLite
 import FoundationEssentials
 import Glibc
-package import HardwareKeysPrimitives
+import HardwareKeysPrimitives
 
 /// One connection to a SQLite file whose commits survive power loss. Not for two threads at once.
 package final class Database {

@@ -28,12 +28,19 @@ package struct SSHAgent: Sendable {
 
     private let keys: KeyDirectory
     private let names: [String]
+    private let approvalEndings: [Data]
     let log: @Sendable (String) -> Void
 
-    /// - Parameter names: The keys to serve; all when empty.
-    package init(keys: KeyDirectory, only names: [String] = [], log: @escaping @Sendable (String) -> Void) {
+    /// - Parameters:
+    ///   - names: The keys to serve; all when empty.
+    ///   - approvalEndings: How the messages end that approve something for a key store. These are never signed.
+    package init(
+        keys: KeyDirectory, only names: [String] = [], refusing approvalEndings: [Data],
+        log: @escaping @Sendable (String) -> Void
+    ) {
         self.names = names
         self.keys = keys
+        self.approvalEndings = approvalEndings
         self.log = log
     }
 
@@ -50,9 +57,8 @@ package struct SSHAgent: Sendable {
                 }
             case .sign(let blob, let message):
                 // Any host that the agent is forwarded to can ask, and a boot approval could never be taken back.
-                guard
-                    ![ApprovalReference.boot, ApprovalReference.use].contains(where: { message.suffix($0.count) == $0 })
-                else {
+                let isApproval = approvalEndings.contains { message.suffix($0.count) == $0 }
+                guard !isApproval else {
                     throw HardwareKeyError(
                         .usageNotPermitted, "A client asked for an approval to be signed, which the agent never does.")
                 }

@@ -179,7 +179,8 @@ extension FuzzTarget {
         { _ = try P256PublicKey(sshBlob: $0) },
         { input in
             try require(
-                [5, 12].contains(try wait { await SSHAgent(keys: noKeys) { _ in }.respond(to: input) }.first),
+                [5, 12].contains(
+                    try wait { await SSHAgent(keys: noKeys, refusing: []) { _ in }.respond(to: input) }.first),
                 "no key, no signature")
         })
 

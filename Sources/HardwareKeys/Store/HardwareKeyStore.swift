@@ -1,4 +1,5 @@
 public import FoundationEssentials
+package import HardwareKeysPrimitives
 
 /// Hardware that makes P-256 keys and uses them without ever giving them out.
 ///
@@ -44,4 +45,13 @@ public protocol PINChangingKeyStore: HardwareKeyStore {
 public protocol BootMeasuringKeyStore: HardwareKeyStore {
     /// The values that these registers have now.
     func bootState(of registers: Set<Int>) async throws -> BootState
+}
+
+extension Limit {
+    package static let randomBytes = 1 << 20
+
+    package static func checkRandomCount(_ count: Int) throws {
+        guard count >= 0 else { throw Failure.malformed("A count of bytes cannot be negative.") }
+        try check(count, atMost: randomBytes, "The request for random bytes")
+    }
 }

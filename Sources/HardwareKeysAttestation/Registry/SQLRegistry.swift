@@ -1,6 +1,7 @@
 public import FoundationEssentials
 import HardwareKeys
-package import HardwareKeysPrimitives
+import HardwareKeysPrimitives
+package import HardwareKeysSQLite
 
 /// What the registry needs of a database. Placeholders are `$1`, `$2` and so on, first used in that order.
 package protocol SQLConnection {

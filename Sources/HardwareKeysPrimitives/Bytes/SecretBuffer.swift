@@ -12,9 +12,9 @@ package final class SecretBuffer: @unchecked Sendable, ContiguousBytes, Equatabl
         isMapped = longLived && count > 0
         if isMapped {
             let pages = mmap(nil, count, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-            guard pages != MAP_FAILED else { throw Failure.system("reserve memory for a key") }
+            guard pages != MAP_FAILED else { throw Self.failure("reserve memory for a key") }
             storage = UnsafeMutableRawBufferPointer(start: pages, count: count)
-            guard madvise(pages, count, MADV_DONTDUMP) == 0 else { throw Failure.system("hide a key from core dumps") }
+            guard madvise(pages, count, MADV_DONTDUMP) == 0 else { throw Self.failure("hide a key from core dumps") }
             _ = mlock(pages, count)  // RLIMIT_MEMLOCK may forbid it.
         } else {
             storage = .allocate(byteCount: count, alignment: 1)
@@ -47,6 +47,11 @@ package final class SecretBuffer: @unchecked Sendable, ContiguousBytes, Equatabl
     deinit {
         storage.wipe()
         if isMapped { munmap(storage.baseAddress, storage.count) } else { storage.deallocate() }
+    }
+
+    private static func failure(_ action: String) -> any Error {
+        let errorNumber = errno
+        return Failure.make(.system, "Could not \(action): \(String(cString: strerror(errorNumber))).", errorNumber)
     }
 
     package static func random(count: Int) throws -> SecretBuffer {

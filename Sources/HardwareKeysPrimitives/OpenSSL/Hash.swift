@@ -44,12 +44,12 @@ package enum Hash: String, Sendable, CaseIterable {
         return Data(digest)
     }
 
-    /// Hashes the rest of `file` in constant memory.
-    package func digest(contentsOf file: File) throws -> Data {
+    /// Hashes a stream in constant memory. `read` returns the number of bytes that it gave, and zero at the end.
+    package func digest(reading read: (UnsafeMutableRawBufferPointer) throws -> Int) throws -> Data {
         try Owned(EVP_MD_CTX_new(), EVP_MD_CTX_free).use { context in
             try OpenSSL.check(EVP_DigestInit_ex(context, try algorithm, nil), "hash")
             var buffer = [UInt8](repeating: 0, count: 64 << 10)
-            while case let count = try buffer.withUnsafeMutableBytes(file.read), count > 0 {
+            while case let count = try buffer.withUnsafeMutableBytes(read), count > 0 {
                 try OpenSSL.check(EVP_DigestUpdate(context, buffer, count), "hash")
             }
             try OpenSSL.check(EVP_DigestFinal_ex(context, &buffer, nil), "hash")

@@ -1,6 +1,6 @@
 public import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+package import HardwareKeysPrimitives
 
 /// Named secrets in one SQLite file, encrypted by a vault. Many tasks and processes can use it at once.
 ///
@@ -176,4 +176,8 @@ extension Keychain {
         @discardableResult
         public func remove(_ name: String) throws -> Bool { try table.remove(service: service, name: name) }
     }
+}
+
+extension Limit {
+    package static let keychainValue = 16 << 20
 }

@@ -101,3 +101,7 @@ package struct VaultRecord: Sendable {
         return body + (try recovery?.encoded() ?? Data())
     }
 }
+
+extension Limit {
+    static let vaultRecord = 1 << 20
+}

@@ -109,7 +109,7 @@ extension Invocation {
     }
 
     fileprivate func digest(of path: String?) throws -> Data {
-        guard has(.digest) else { return try Hash.sha256.digest(contentsOf: try input(path)) }
+        guard has(.digest) else { return try Hash.sha256.digest(reading: try input(path).read) }
         let contents = try contents(path, "The digest file")
         // sha256sum and `openssl dgst` put a file name beside the digest.
         let words = contents.pastedText.split(whereSeparator: \.isWhitespace).map(String.init)

@@ -7,6 +7,7 @@ import HardwareKeysIdentity
 import HardwareKeysPrimitives
 import HardwareKeysSSH
 import HardwareKeysTPM2
+import HardwareKeysTPM2Wire
 
 extension Option {
     fileprivate static let subject = Option("subject", "SUBJECT", help: "As in /CN=host/O=Example.", required: true)
@@ -99,7 +100,8 @@ extension Invocation {
 private func serveSSH(_ call: Invocation) async throws {
     let memory = Duration.seconds(try call.number(.rememberPIN, in: 0...31_536_000) ?? 60)
     let agent = SSHAgent(
-        keys: call.home.keys(try call.authentication(remembering: memory)), only: call.values(of: .servedKey)
+        keys: call.home.keys(try call.authentication(remembering: memory)), only: call.values(of: .servedKey),
+        refusing: ApprovalReference.all
     ) {
         Console.say("hwkey: \($0)")
     }

@@ -1,4 +1,5 @@
 package import FoundationEssentials
+import HardwareKeysPrimitives
 
 /// What ends each message that approves something, so that a signature made for one purpose serves no other.
 ///
@@ -6,4 +7,5 @@ package import FoundationEssentials
 package enum ApprovalReference {
     package static let boot = "hwkey boot approval v1".utf8Data
     package static let use = "hwkey use approval v1".utf8Data
+    package static let all = [boot, use]
 }

@@ -1,5 +1,4 @@
 package import FoundationEssentials
-import HardwareKeysPrimitives
 
 /// The part of CBOR that WebAuthn uses. Lengths must be definite and minimal, and map keys unique.
 package indirect enum CBOR: Hashable, Sendable {
@@ -14,7 +13,7 @@ package indirect enum CBOR: Hashable, Sendable {
 
     package init(parsing data: Data) throws { self = try ByteReader.parse(data) { try CBOR(from: &$0) } }
 
-    init(from reader: inout ByteReader, depth: Int = 1) throws {
+    package init(from reader: inout ByteReader, depth: Int = 1) throws {
         guard depth <= Limit.nesting else {
             throw Failure.make(.tooLarge, "The CBOR is nested deeper than the limit of \(Limit.nesting) levels.")
         }
