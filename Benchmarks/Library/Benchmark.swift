@@ -1,9 +1,10 @@
 import FoundationEssentials
 import HardwareKeys
 import HardwareKeysAttestation
+import HardwareKeysCrypto
 import HardwareKeysECIES
+import HardwareKeysEncoding
 import HardwareKeysPostgres
-import HardwareKeysPrimitives
 import HardwareKeysSealedStorage
 import HardwareKeysTPM2
 import HardwareKeysTesting

@@ -1,6 +1,7 @@
 package import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// The stanzas that age and a plugin exchange: `-> WORDS`, then a body in lines of Base64 of which the last is short.
 package final class AgeChannel: Sendable {

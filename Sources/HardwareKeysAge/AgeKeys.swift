@@ -1,7 +1,8 @@
 import FoundationEssentials
 package import HardwareKeys
+import HardwareKeysCrypto
 import HardwareKeysECIES
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// An age identity names a key by its public half. It holds no secret.
 package enum AgeIdentity {

@@ -1,6 +1,7 @@
 import FoundationEssentials
 package import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// The two state machines of age's plugin protocol. Unknown commands are ignored, and failures are told to age.
 package struct AgePlugin: Sendable {

@@ -1,6 +1,6 @@
 import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// Why an enrollment, an attestation or an assertion was rejected. A bad signature is `invalidSignature`.
 extension HardwareKeyError.Code {

@@ -1,4 +1,4 @@
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
 
 extension ECIES {
     /// SHA-224 and a derived IV.

@@ -1,6 +1,7 @@
 public import FoundationEssentials
 public import HardwareKeys
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// Public-key encryption that is byte-compatible with `SecKeyCreateEncryptedData` and `SecKeyCreateDecryptedData`.
 ///

@@ -1,6 +1,7 @@
 public import FoundationEssentials
 public import HardwareKeys
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// What single-shot HPKE produces. Send both parts.
 public struct HPKEMessage: Hashable, Sendable, Codable {

@@ -1,7 +1,7 @@
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// A subject alternative name: a host name, an IP address, an email address or a URI.
 public struct AlternativeName: Sendable {

@@ -1,5 +1,5 @@
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// The subject of a certificate. Values are only ever text, whatever characters they hold.
 public struct DistinguishedName: Sendable {

@@ -1,6 +1,7 @@
 import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 extension HardwareKey {
     /// A PKCS #10 request for this key, in PEM, signed in the hardware.

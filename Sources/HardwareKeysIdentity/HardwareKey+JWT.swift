@@ -1,6 +1,7 @@
 public import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 extension HardwareKey {
     /// An ES256 JSON Web Token whose `kid` is the key's RFC 7638 thumbprint. Dates become whole seconds since 1970.

@@ -1,9 +1,10 @@
 #if Postgres
+    import HardwareKeysEncoding
+    import HardwareKeysSystem
     import CHardwareKeysPostgres
     import FoundationEssentials
     import HardwareKeys
     import HardwareKeysAttestation
-    import HardwareKeysPrimitives
     import HardwareKeysSQLite
 
     /// One libpq connection. Values travel in binary, apart from the statement.

@@ -1,6 +1,6 @@
 import HardwareKeys
 public import HardwareKeysAttestation
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysSQLite
 
 extension SQLRegistry {

@@ -3,7 +3,7 @@ import CHardwareKeysSystem
 import Dispatch
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
 import HardwareKeysTPM2
 
 /// The process-wide choices of our own programs. A library has no right to make them.

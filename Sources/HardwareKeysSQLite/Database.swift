@@ -1,7 +1,8 @@
 import CHardwareKeysSQLite
 import FoundationEssentials
 import Glibc
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// One connection to a SQLite file whose commits survive power loss. Not for two threads at once.
 package final class Database {

@@ -1,6 +1,7 @@
 package import FoundationEssentials
 package import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 extension KeyDirectory {
     private static let certificateType = P256PublicKey.sshKeyType + "-cert-v01@openssh.com"

@@ -2,7 +2,8 @@ import Dispatch
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-package import HardwareKeysPrimitives
+import HardwareKeysEncoding
+package import HardwareKeysSystem
 
 extension SSHAgent {
     /// Takes over the socket of an agent that has died, but nothing else.

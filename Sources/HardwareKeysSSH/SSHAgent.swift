@@ -1,6 +1,7 @@
 package import FoundationEssentials
 package import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// Answers the requests of the SSH agent protocol with a directory's signing keys. It can list and sign, nothing else.
 package struct SSHAgent: Sendable {

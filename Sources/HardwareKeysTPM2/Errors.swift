@@ -1,7 +1,8 @@
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// An answer that asking the TPM again would not change. Any other error is taken for a fault, and retried.

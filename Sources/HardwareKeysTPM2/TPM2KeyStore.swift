@@ -1,6 +1,6 @@
 public import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// Keys in a TPM 2.0.

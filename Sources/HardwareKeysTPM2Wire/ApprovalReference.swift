@@ -1,5 +1,5 @@
 package import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// What ends each message that approves something, so that a signature made for one purpose serves no other.
 ///

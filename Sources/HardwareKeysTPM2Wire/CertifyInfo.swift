@@ -1,5 +1,5 @@
 package import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// A TPMS_ATTEST that TPM2_Certify made.
 package struct CertifyInfo: Sendable {

@@ -1,5 +1,6 @@
 import FoundationEssentials
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 // Values from the TPM 2.0 Library, Part 2.
 

@@ -1,5 +1,6 @@
 import FoundationEssentials
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 // The default endorsement keys of the TCG EK Credential Profile, annex B.
 

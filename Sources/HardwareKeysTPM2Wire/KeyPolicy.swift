@@ -1,5 +1,6 @@
 package import FoundationEssentials
-package import HardwareKeysPrimitives
+import HardwareKeysCrypto
+package import HardwareKeysEncoding
 
 /// The policy that makes a TPM demand all of a key's conditions together (Part 3, section 23).
 ///

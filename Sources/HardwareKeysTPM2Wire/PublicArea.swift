@@ -1,5 +1,6 @@
 package import FoundationEssentials
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// TPMT_PUBLIC of an RSA or ECC key.
 package struct PublicArea: Hashable, Sendable {

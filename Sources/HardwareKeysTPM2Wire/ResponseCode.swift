@@ -1,5 +1,5 @@
 package import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// A TSS2_RC: a TPM's response code, or an error of the software between us and it.
 package struct ResponseCode: Error, Equatable, Sendable {

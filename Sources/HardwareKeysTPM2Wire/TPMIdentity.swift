@@ -1,5 +1,6 @@
 import FoundationEssentials
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// How certificates name a TPM: in a directory name among their alternative names (TCG EK Credential Profile).
 package struct TPMIdentity: Sendable, Equatable {

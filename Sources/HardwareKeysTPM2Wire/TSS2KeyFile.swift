@@ -1,5 +1,6 @@
 package import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// A `TSS2 PRIVATE KEY` file, as OpenSSL's tpm2 provider and other tools keep TPM keys.
 package struct TSS2KeyFile: Sendable {

@@ -1,5 +1,4 @@
 package import FoundationEssentials
-import HardwareKeysPrimitives
 
 extension PublicArea {
     /// The parent that systemd and tpm2-openssl use too. Any other attribute or `unique` field gives another key.

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 extension ConformanceCheck {
     /// Every check. For a condition that a store does not support, the check is that it refuses to make the key.

@@ -1,6 +1,8 @@
 public import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// A store for unit tests that needs no hardware and protects nothing: its keys are in this process's memory.
 ///

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// A software store's key, encrypted under the store's seed and the key's PIN.
 struct WrappedSoftwareKey {

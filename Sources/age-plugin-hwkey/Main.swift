@@ -2,8 +2,9 @@ import FoundationEssentials
 import Glibc
 import HardwareKeys
 import HardwareKeysAge
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysProgram
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 @main

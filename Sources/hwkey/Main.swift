@@ -2,8 +2,9 @@ import CHardwareKeysSystem
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysProgram
+import HardwareKeysSystem
 
 @main
 enum Main {

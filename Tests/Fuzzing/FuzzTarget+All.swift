@@ -2,10 +2,12 @@ import FoundationEssentials
 import HardwareKeys
 import HardwareKeysAge
 import HardwareKeysAttestation
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysIdentity
-import HardwareKeysPrimitives
 import HardwareKeysSSH
 import HardwareKeysSealedStorage
+import HardwareKeysSystem
 import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
 import HardwareKeysTesting

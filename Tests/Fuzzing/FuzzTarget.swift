@@ -2,7 +2,8 @@ import Dispatch
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysSystem
 
 /// One parser, fed hostile bytes by libFuzzer (scripts/fuzz) and by a seeded test.
 package struct FuzzTarget: Sendable {

@@ -1,5 +1,5 @@
 package import FoundationEssentials
-package import HardwareKeysPrimitives
+package import HardwareKeysEncoding
 
 /// The conditions for using a key. The hardware demands all of them together, on every use.
 public struct AccessControl: Hashable, Sendable {

@@ -1,5 +1,5 @@
 public import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// The values of some of the registers into which firmware and boot loaders measure what they start.
 ///

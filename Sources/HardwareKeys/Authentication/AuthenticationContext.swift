@@ -1,5 +1,6 @@
 package import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import Synchronization
 
 /// Where PINs and approvals come from: the counterpart of `LAContext`.

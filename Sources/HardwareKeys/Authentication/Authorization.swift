@@ -1,5 +1,5 @@
 public import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 
 /// How a backend gets the PIN and the approval for one operation.
 ///

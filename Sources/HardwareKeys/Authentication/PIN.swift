@@ -1,5 +1,7 @@
 public import FoundationEssentials
-package import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+package import HardwareKeysSystem
 
 /// A PIN or password of any length and script. It is wiped after use and never printed.
 ///

@@ -1,4 +1,4 @@
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 import Synchronization
 
 /// One PIN for one key, shared by concurrent operations. They present it one at a time, and all share a refusal.

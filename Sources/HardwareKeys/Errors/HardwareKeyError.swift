@@ -1,5 +1,5 @@
 public import FoundationEssentials
-package import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// The error that every module of this package throws.
 ///

@@ -1,5 +1,7 @@
 public import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// A P-256 key whose private half never leaves its hardware.
 ///

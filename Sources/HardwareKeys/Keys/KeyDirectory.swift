@@ -1,5 +1,6 @@
 public import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// Keys kept under names, one file each, in a folder that many processes can share.
 ///

@@ -1,5 +1,7 @@
 import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// Maps key names to files in one folder.
 ///

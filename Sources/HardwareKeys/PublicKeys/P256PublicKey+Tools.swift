@@ -1,5 +1,6 @@
 package import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 extension P256PublicKey {
     package static let sshKeyType = "ecdsa-sha2-nistp256"

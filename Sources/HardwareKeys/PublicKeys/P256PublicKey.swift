@@ -1,5 +1,6 @@
 public import FoundationEssentials
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// A public key that is known to lie on the curve P-256. Using it needs no hardware.
 ///

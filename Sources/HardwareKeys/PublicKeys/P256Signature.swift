@@ -1,5 +1,5 @@
 public import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// An ECDSA signature on P-256. High and low values of `s` are both valid.
 public struct P256Signature: Hashable, Sendable {

@@ -1,5 +1,6 @@
 import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// Recognizes a public key in whatever form people have it.
 enum PublicKeyReader {

@@ -1,5 +1,6 @@
 package import FoundationEssentials
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// A P-256 private key in ordinary memory: ephemeral keys, recovery keys, and authorities on machines with no TPM.
 package struct SoftwareKey: Sendable {

@@ -1,4 +1,4 @@
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
 
 /// A hash function for key derivation.
 public struct HashAlgorithm: Hashable, Sendable {

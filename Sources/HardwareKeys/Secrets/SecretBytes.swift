@@ -1,5 +1,6 @@
 public import FoundationEssentials
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// Bytes that are wiped after use, compared in constant time and never printed.
 ///

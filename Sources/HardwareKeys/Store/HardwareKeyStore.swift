@@ -1,5 +1,5 @@
 public import FoundationEssentials
-package import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// Hardware that makes P-256 keys and uses them without ever giving them out.
 ///

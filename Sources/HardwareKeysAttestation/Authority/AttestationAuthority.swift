@@ -1,6 +1,8 @@
 public import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// Vouches for hosts whose TPMs are genuine, as Apple does for iPhones. It needs no TPM, and keeps nothing per request.

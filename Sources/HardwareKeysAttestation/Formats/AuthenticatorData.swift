@@ -1,6 +1,7 @@
 package import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// WebAuthn's authenticator data, which App Attest shares.
 package struct AuthenticatorData {

@@ -1,6 +1,7 @@
 package import FoundationEssentials
 package import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 extension StoredFormat {

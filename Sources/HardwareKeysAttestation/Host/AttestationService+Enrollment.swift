@@ -1,6 +1,8 @@
 public import FoundationEssentials
 package import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 extension AttestationService {

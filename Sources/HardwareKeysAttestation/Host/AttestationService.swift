@@ -1,6 +1,8 @@
 public import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// The host's side of attestation: the counterpart of `DCAppAttestService`.
 ///

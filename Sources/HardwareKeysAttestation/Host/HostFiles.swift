@@ -1,6 +1,8 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// What a host keeps for attestation.
 struct HostFiles: Sendable {

@@ -1,6 +1,7 @@
 public import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// A key that a verifier has accepted for one app.
 public struct RegisteredKey: Sendable, Hashable, Codable {

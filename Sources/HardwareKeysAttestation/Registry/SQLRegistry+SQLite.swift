@@ -1,6 +1,6 @@
 public import FoundationEssentials
-import HardwareKeysPrimitives
 import HardwareKeysSQLite
+import HardwareKeysSystem
 
 extension Database: SQLConnection {}
 

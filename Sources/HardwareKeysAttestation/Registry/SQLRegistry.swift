@@ -1,7 +1,9 @@
 public import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 package import HardwareKeysSQLite
+import HardwareKeysSystem
 
 /// What the registry needs of a database. Placeholders are `$1`, `$2` and so on, first used in that order.
 package protocol SQLConnection {

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 extension AttestationVerifier {
     private static let nonceExtension = "1.2.840.113635.100.8.2"

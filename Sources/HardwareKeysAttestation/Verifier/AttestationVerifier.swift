@@ -1,6 +1,7 @@
 public import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// Checks attestations and assertions from TPM hosts and from Apple's App Attest. It needs no TPM.
 ///

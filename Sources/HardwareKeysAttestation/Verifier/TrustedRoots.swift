@@ -1,6 +1,8 @@
 public import FoundationEssentials
 import HardwareKeys
-package import HardwareKeysPrimitives
+package import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// The certificates at which a chain may end. Each is trusted as it is, whether self-signed or an intermediate.
 public struct TrustedRoots: Sendable {

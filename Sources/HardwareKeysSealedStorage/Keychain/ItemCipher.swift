@@ -1,5 +1,6 @@
 import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// Turns an item into a row that reveals nothing but its rough size, and back.
 struct ItemCipher {

@@ -1,6 +1,7 @@
 public import FoundationEssentials
 import HardwareKeys
-package import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// Named secrets in one SQLite file, encrypted by a vault. Many tasks and processes can use it at once.
 ///

@@ -1,7 +1,9 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysSQLite
+import HardwareKeysSystem
 
 /// The keychain's database, on a thread of its own.
 actor KeychainFile {

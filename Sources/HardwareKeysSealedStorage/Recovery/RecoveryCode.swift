@@ -1,6 +1,7 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// 136 random bits that open a vault without its hardware, and without its PIN or any other condition.
 ///

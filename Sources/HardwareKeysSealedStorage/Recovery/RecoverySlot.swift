@@ -1,6 +1,7 @@
 import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// The keyring, encrypted to a key pair that the recovery code stands for.
 ///

@@ -1,6 +1,5 @@
 import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
 
 extension Vault {
     /// Chooses the new conditions, given the old ones from a record that has been authenticated.

@@ -1,5 +1,6 @@
 import Dispatch
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysSystem
 import Synchronization
 
 /// Streams through a `ChunkCipher` on two threads that take batches in turn, so that I/O and AES overlap.

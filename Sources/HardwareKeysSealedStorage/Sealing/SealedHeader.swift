@@ -1,6 +1,7 @@
 package import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// What stands in front of sealed data. All of it goes into the key, so changing any of it fails the first chunk.
 package struct SealedHeader: Sendable {

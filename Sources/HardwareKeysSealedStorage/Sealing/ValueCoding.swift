@@ -1,6 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// `Data` is stored as it is and `String` as UTF-8, so that `hwkey` reads them. Everything else is JSON.
 enum ValueCoding {

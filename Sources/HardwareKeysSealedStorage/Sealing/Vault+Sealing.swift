@@ -1,6 +1,7 @@
 public import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysSystem
 
 extension Vault {
     /// Puts the next bytes of a stream into the buffer and returns their number, or 0 at the end.

@@ -1,5 +1,5 @@
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
 
 /// A vault's hardware key, and the secret that only that key can compute.
 struct HardwareBinding: Sendable {

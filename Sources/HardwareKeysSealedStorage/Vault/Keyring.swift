@@ -1,5 +1,6 @@
 import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// A vault's data keys, one for each generation from 1 up, in memory that stays out of core dumps and swap.
 struct Keyring: Sendable {

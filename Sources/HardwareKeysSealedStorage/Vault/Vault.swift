@@ -1,6 +1,7 @@
 import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// Data keys that only one piece of hardware, or a recovery code, can unlock.
 ///

@@ -1,6 +1,7 @@
 package import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// A keyring encrypted under a key that is derived from an ECDH secret and a fresh salt.
 struct KeyringBox: Sendable {

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysSystem
 
 /// A record that has been authenticated, and its keys.
 struct UnlockedVault: Sendable {

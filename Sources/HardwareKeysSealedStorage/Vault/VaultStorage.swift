@@ -1,5 +1,6 @@
 public import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// Where a vault keeps its record: a few hundred bytes that are of no use without the hardware or the recovery code.
 ///

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 /// What a maker has left in a TPM: certificates and templates in its permanent memory, and endorsement keys.

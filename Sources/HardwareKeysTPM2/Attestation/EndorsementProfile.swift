@@ -1,6 +1,5 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
 import HardwareKeysTPM2Wire
 
 /// One of the endorsement keys of the TCG EK Credential Profile: where its certificate is, and how to derive it.

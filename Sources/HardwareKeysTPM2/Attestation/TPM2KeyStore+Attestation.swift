@@ -1,6 +1,8 @@
 package import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 extension TPM2KeyStore: AttestingKeyStore {

@@ -1,6 +1,7 @@
 public import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// The folder of installed boot approvals. A store reads it on each use of a key that has a boot authority.
 public struct BootApprovalDirectory: Sendable {

@@ -1,7 +1,8 @@
 import CHardwareKeysTSS
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 /// The C structures of one ESYS call, arguments and results alike. All are wiped and freed together; ESYS never wipes.

@@ -2,7 +2,9 @@ import CHardwareKeysTSS
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// The cryptography of ESYS's sessions, done in our OpenSSL context. tpm2-tss 3 takes no callbacks.

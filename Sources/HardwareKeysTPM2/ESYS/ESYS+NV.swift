@@ -1,7 +1,8 @@
 import CHardwareKeysTSS
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 extension ESYS {

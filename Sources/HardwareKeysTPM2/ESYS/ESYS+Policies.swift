@@ -1,7 +1,7 @@
 import CHardwareKeysTSS
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 extension ESYS {

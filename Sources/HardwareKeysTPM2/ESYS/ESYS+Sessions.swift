@@ -1,7 +1,7 @@
 import CHardwareKeysTSS
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
 import HardwareKeysTPM2Wire
 
 extension ESYS {

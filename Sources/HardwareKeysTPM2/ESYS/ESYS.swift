@@ -1,7 +1,8 @@
 import CHardwareKeysTSS
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 /// The owner of an ESYS context. After any error but a TPM's own response code, the context is of no more use.

@@ -1,6 +1,6 @@
 import CHardwareKeysTSS
 import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
 import HardwareKeysTPM2Wire
 
 /// Presents a `Bus` to ESYS as a TCTI.

@@ -1,5 +1,5 @@
 import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 /// What a TPM says it is. Many machines share it, and a TPM tells it even in failure mode.

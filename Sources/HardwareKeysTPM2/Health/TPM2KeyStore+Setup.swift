@@ -1,5 +1,6 @@
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 extension TPM2KeyStore {

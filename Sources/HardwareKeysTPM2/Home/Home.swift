@@ -1,7 +1,7 @@
 package import FoundationEssentials
 import Glibc
 package import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 
 /// The folder and the TPM that `hwkey` and its age plugin work with.
 package struct Home: Sendable {

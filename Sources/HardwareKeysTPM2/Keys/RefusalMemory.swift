@@ -1,6 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 
 /// Remembers refusals that an authentication context cannot, because meeting them again would cost another try.
 final class RefusalMemory: Sendable {

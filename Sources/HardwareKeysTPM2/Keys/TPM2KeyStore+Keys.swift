@@ -1,6 +1,8 @@
 public import FoundationEssentials
 public import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 extension TPM2KeyStore: HardwareKeyStore {

@@ -1,6 +1,7 @@
 package import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 package import HardwareKeysTPM2Wire
 
 /// The key that wraps ours. Its name pins it, so that sessions are never salted to an impostor.

@@ -1,6 +1,8 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 extension TPM2KeyStore {

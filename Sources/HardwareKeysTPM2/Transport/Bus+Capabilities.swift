@@ -1,6 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 /// TPM2_GetCapability. A TPM may answer in pages of any size.

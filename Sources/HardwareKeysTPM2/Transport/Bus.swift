@@ -1,7 +1,8 @@
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// Sends commands and waits out a busy TPM. Also runs the few commands that must work when ESYS's context is broken.

@@ -3,7 +3,8 @@ import Dispatch
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// A kernel device such as `/dev/tpmrm0`.
 ///

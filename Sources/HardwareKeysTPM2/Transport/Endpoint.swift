@@ -1,6 +1,8 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// Where a TPM is.
 enum Endpoint: Hashable {

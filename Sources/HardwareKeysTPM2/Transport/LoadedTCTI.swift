@@ -3,7 +3,8 @@ import Dispatch
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// Any other TCTI, through tpm2-tss's loader, on a thread of its own.

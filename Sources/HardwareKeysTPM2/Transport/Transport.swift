@@ -1,7 +1,7 @@
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// Carries one command to a TPM and its response back.

@@ -2,7 +2,8 @@ import CHardwareKeysSystem
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// One process's turn on a TPM that has no resource manager. The kernel ends the turn if the process dies.
 final class TurnLock {

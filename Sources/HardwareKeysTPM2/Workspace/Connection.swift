@@ -1,6 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// One stretch of use of a TPM: the turn on it where there is no resource manager, the transport and the workspace.

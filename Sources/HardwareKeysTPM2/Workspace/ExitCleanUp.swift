@@ -1,6 +1,7 @@
 import Dispatch
 import Glibc
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysSystem
 import Synchronization
 
 /// Flushes what open connections have loaded when the process exits.

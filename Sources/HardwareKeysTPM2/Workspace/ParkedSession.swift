@@ -1,5 +1,6 @@
 import FoundationEssentials
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysSystem
 
 /// A policy session whose nonce is out with an approver.
 enum ParkedSession {

@@ -1,7 +1,8 @@
 import Dispatch
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// Runs operations one at a time on a thread of its own, retries them after faults, and lets go of an idle TPM.

@@ -1,6 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// All that was gathered from outside for one use of a key.

@@ -1,6 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
 import HardwareKeysTPM2Wire
 
 extension Workspace {

@@ -1,6 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// The ledger of what one connection has loaded, kept between operations because commands are what cost time.

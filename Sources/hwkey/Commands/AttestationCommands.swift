@@ -1,7 +1,9 @@
 import FoundationEssentials
 import HardwareKeys
 import HardwareKeysAttestation
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 extension Option {

@@ -1,7 +1,9 @@
 import FoundationEssentials
 import HardwareKeys
+import HardwareKeysCrypto
 import HardwareKeysECIES
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 extension Option {

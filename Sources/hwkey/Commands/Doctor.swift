@@ -1,7 +1,8 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysSealedStorage
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 /// Each part is examined whatever became of the others, and the report is printed before any failure.

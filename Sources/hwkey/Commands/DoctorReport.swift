@@ -1,4 +1,4 @@
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysTPM2
 
 struct DoctorReport: Encodable {

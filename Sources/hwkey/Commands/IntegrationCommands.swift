@@ -3,9 +3,10 @@ import FoundationEssentials
 import Glibc
 import HardwareKeys
 import HardwareKeysAge
+import HardwareKeysEncoding
 import HardwareKeysIdentity
-import HardwareKeysPrimitives
 import HardwareKeysSSH
+import HardwareKeysSystem
 import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
 

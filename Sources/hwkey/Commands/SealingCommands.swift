@@ -1,6 +1,6 @@
 import Glibc
-import HardwareKeysPrimitives
 import HardwareKeysSealedStorage
+import HardwareKeysSystem
 
 extension Option {
     fileprivate static let context = Option(

@@ -1,9 +1,11 @@
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysProgram
 import HardwareKeysSealedStorage
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 extension Option {

@@ -1,7 +1,8 @@
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 func selfTest(_ call: Invocation) async throws {

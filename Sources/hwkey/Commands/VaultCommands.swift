@@ -1,8 +1,10 @@
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysSealedStorage
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 extension Option {

@@ -1,8 +1,9 @@
 import FoundationEssentials
 import HardwareKeys
 import HardwareKeysAttestation
+import HardwareKeysEncoding
 import HardwareKeysPostgres
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 extension Option {

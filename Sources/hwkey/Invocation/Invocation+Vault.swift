@@ -1,7 +1,8 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysSealedStorage
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 extension Invocation {

@@ -1,4 +1,4 @@
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// The command reference, as a man page and as Markdown.
 enum Manual {

@@ -1,5 +1,5 @@
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 /// The checked operands and options of one command.
 struct Arguments: Sendable {

@@ -2,7 +2,9 @@ import CHardwareKeysSystem
 import FoundationEssentials
 import Glibc
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 /// Messages to the person at the keyboard, and secrets from them.

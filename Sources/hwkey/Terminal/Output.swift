@@ -1,7 +1,8 @@
 import CHardwareKeysSystem
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import Synchronization
 
 /// A command's data: standard output, or the file that `-o` names.

@@ -1,5 +1,5 @@
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 
 enum PINEntry {
     static func ask(_ request: PINRequest, prefersAskpass: Bool) async throws -> PIN? {

@@ -1,4 +1,5 @@
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// One line on the terminal that appears once a job has taken half a second.
 final class Progress: Sendable {

@@ -1,6 +1,8 @@
 import Foundation
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2
 import HardwareKeysTesting
 import Synchronization

@@ -1,7 +1,8 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysAttestation
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
 import HardwareKeysTesting

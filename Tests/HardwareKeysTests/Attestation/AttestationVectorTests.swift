@@ -1,7 +1,8 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysAttestation
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 import Testing
 

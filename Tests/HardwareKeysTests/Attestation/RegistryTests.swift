@@ -1,9 +1,11 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysAttestation
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysPostgres
-import HardwareKeysPrimitives
 import HardwareKeysSQLite
+import HardwareKeysSystem
 import Testing
 
 /// One suite, for each database.

@@ -1,6 +1,6 @@
 import Foundation
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 import HardwareKeysTPM2
 import Testing
 

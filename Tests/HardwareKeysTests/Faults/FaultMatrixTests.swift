@@ -1,7 +1,6 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysAttestation
-import HardwareKeysPrimitives
 import HardwareKeysTPM2
 import Testing
 

@@ -1,8 +1,9 @@
 import Foundation
 import HardwareKeys
+import HardwareKeysEncoding
 import HardwareKeysFuzzing
-import HardwareKeysPrimitives
 import HardwareKeysSealedStorage
+import HardwareKeysSystem
 import HardwareKeysTPM2
 import Synchronization
 import Testing

@@ -6,13 +6,15 @@ struct ImportRuleTests {
     private static let system: Set = ["FoundationEssentials", "Glibc", "Dispatch", "Synchronization"]
     /// Without the prefix HardwareKeys. A target may also import what its imports may, C libraries aside.
     private static let allowed: [String: Set<String>] = [
-        "Primitives": ["COpenSSL", "CSystem"],
-        "SQLite": ["Primitives", "CSQLite"],
-        "": ["Primitives"],
+        "Encoding": [],
+        "System": ["Encoding", "CSystem"],
+        "Crypto": ["Encoding", "COpenSSL"],
+        "SQLite": ["System", "CSQLite"],
+        "": ["System", "Crypto"],
         "ECIES": [""],
         "SealedStorage": ["", "SQLite"],
         "Identity": [""],
-        "TPM2Wire": ["Primitives"],
+        "TPM2Wire": ["Crypto"],
         "TPM2": ["", "TPM2Wire", "CTSS", "CSystem"],
         "Attestation": ["", "TPM2Wire", "SQLite"],
         "Postgres": ["Attestation", "CPostgres"],
@@ -29,13 +31,15 @@ struct ImportRuleTests {
         return direct.reduce(direct) { $0.union(reachable(from: $1).filter { allowed[$0] != nil }) }
     }
 
+    /// Encoding has no C and no I/O, and so not even Glibc.
     @Test func everyImportIsAllowed() throws {
         let sources = projectRoot.appending(path: "Sources")
         let files = try FileManager.default.subpathsOfDirectory(atPath: sources.path).filter { $0.hasSuffix(".swift") }
         #expect(files.count > 50)
         for file in files {
             let target = String(file.prefix { $0 != "/" }).replacing("HardwareKeys", with: "")
-            let permitted = Self.reachable(from: target).union(Self.system)
+            let permitted = Self.reachable(from: target).union(
+                target == "Encoding" ? ["FoundationEssentials"] : Self.system)
             for line in try String(contentsOf: sources.appending(path: file), encoding: .utf8).split(separator: "\n") {
                 let words = line.split(separator: " ")
                 guard words.count <= 3, words.dropLast().last == "import", let module = words.last else { continue }

@@ -2,8 +2,9 @@ import Foundation
 import HardwareKeys
 import HardwareKeysAge
 import HardwareKeysECIES
+import HardwareKeysEncoding
 import HardwareKeysIdentity
-import HardwareKeysPrimitives
+import HardwareKeysSystem
 import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
 import HardwareKeysTesting

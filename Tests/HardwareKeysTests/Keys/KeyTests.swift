@@ -1,7 +1,8 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysECIES
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTesting
 import Testing
 

@@ -1,7 +1,7 @@
 import Foundation
 import HardwareKeys
+import HardwareKeysCrypto
 import HardwareKeysECIES
-import HardwareKeysPrimitives
 import Testing
 
 @Suite(.needsVectors) struct VectorTests {

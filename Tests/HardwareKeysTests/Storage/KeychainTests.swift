@@ -1,8 +1,9 @@
 import Foundation
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysSQLite
 import HardwareKeysSealedStorage
+import HardwareKeysSystem
 import HardwareKeysTesting
 import Testing
 

@@ -1,7 +1,9 @@
 import Foundation
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysSealedStorage
+import HardwareKeysSystem
 import HardwareKeysTesting
 import Testing
 

@@ -1,6 +1,7 @@
 import Foundation
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysSystem
 import Testing
 
 let projectRoot = (1...4).reduce(URL(filePath: #filePath)) { url, _ in url.deletingLastPathComponent() }

@@ -1,5 +1,5 @@
 import Foundation
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 /// Makes swtpm answer as some other TPM would. Unlike a tap's plan, it stays for the whole test.

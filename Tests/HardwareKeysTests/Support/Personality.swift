@@ -1,5 +1,6 @@
 import Foundation
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 import Testing
 

@@ -1,5 +1,6 @@
 import Foundation
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// Sits on the bus between a store and swtpm, where it records and can disturb every command.

@@ -1,6 +1,7 @@
 import Foundation
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
 import Testing

@@ -1,6 +1,7 @@
 import Foundation
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysTesting
 import Testing
 

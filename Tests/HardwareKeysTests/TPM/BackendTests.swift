@@ -1,7 +1,9 @@
 import Foundation
 import HardwareKeys
-import HardwareKeysPrimitives
+import HardwareKeysCrypto
+import HardwareKeysEncoding
 import HardwareKeysSealedStorage
+import HardwareKeysSystem
 import HardwareKeysTPM2
 import HardwareKeysTesting
 import Testing

@@ -1,7 +1,6 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysECIES
-import HardwareKeysPrimitives
 import HardwareKeysSealedStorage
 import HardwareKeysTPM2
 import Testing

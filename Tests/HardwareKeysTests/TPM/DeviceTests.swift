@@ -1,7 +1,7 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysAttestation
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysTPM2
 import HardwareKeysTesting
 import Testing

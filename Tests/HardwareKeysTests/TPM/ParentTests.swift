@@ -1,6 +1,5 @@
 import Foundation
 import HardwareKeys
-import HardwareKeysPrimitives
 import HardwareKeysTPM2
 import Testing
 

@@ -1,7 +1,7 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysAttestation
-import HardwareKeysPrimitives
+import HardwareKeysEncoding
 import HardwareKeysSealedStorage
 import HardwareKeysTPM2
 import Testing

@@ -1,6 +1,7 @@
 import CHardwareKeysSystem
 import FoundationEssentials
 import Glibc
+import HardwareKeysEncoding
 
 /// A program that this process started. It is killed and reaped with its last reference.
 package final class ChildProcess: Sendable {

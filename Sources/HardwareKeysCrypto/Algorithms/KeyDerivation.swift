@@ -1,5 +1,6 @@
 import CHardwareKeysOpenSSL
 package import FoundationEssentials
+import HardwareKeysEncoding
 
 extension Hash {
     private static let hkdf = Fetched("HKDF", EVP_KDF_fetch)

@@ -1,4 +1,5 @@
 import FoundationEssentials
+package import HardwareKeysEncoding
 
 /// Values are built as DER, never from OpenSSL's configuration syntax, in which a name could smuggle in another.
 package struct CertificateExtension: Sendable {

@@ -1,4 +1,5 @@
 import CHardwareKeysOpenSSL
+import HardwareKeysEncoding
 
 /// The OpenSSL library context in which all our cryptography runs.
 ///

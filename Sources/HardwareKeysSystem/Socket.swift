@@ -1,6 +1,7 @@
 import CHardwareKeysSystem
 package import FoundationEssentials
 import Glibc
+import HardwareKeysEncoding
 
 /// Stream sockets, all close-on-exec.
 extension File {

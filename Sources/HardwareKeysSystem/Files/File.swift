@@ -1,6 +1,7 @@
 import CHardwareKeysSystem
 package import FoundationEssentials
 import Glibc
+import HardwareKeysEncoding
 
 /// An open file, pipe, terminal or socket, closed with its last reference.
 package final class File: Sendable {

@@ -1,4 +1,5 @@
 package import FoundationEssentials
+package import HardwareKeysEncoding
 
 /// The frame around each small binary record: four letters, a version, the body and a SHA-256 of all that.
 ///

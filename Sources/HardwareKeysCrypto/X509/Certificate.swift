@@ -1,5 +1,6 @@
 import CHardwareKeysOpenSSL
 package import FoundationEssentials
+import HardwareKeysEncoding
 
 /// An X.509 certificate that OpenSSL could parse. Nothing about it has been verified.
 package struct Certificate: Sendable {

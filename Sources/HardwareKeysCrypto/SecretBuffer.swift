@@ -1,6 +1,7 @@
 import CHardwareKeysOpenSSL
 package import FoundationEssentials
 import Glibc
+import HardwareKeysEncoding
 
 /// Immutable bytes that are wiped when the last reference goes.
 package final class SecretBuffer: @unchecked Sendable, ContiguousBytes, Equatable {

@@ -1,5 +1,6 @@
 import CHardwareKeysOpenSSL
 package import FoundationEssentials
+import HardwareKeysEncoding
 
 /// The contents of a certificate or a request, which OpenSSL encodes and any P-256 key can then sign.
 package struct CertificateTemplate: Sendable {

@@ -1,6 +1,7 @@
 import CHardwareKeysSystem
 import FoundationEssentials
 import Glibc
+import HardwareKeysEncoding
 
 /// A file that appears under its name only when it is complete and on the disk.
 ///

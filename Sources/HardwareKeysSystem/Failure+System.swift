@@ -1,4 +1,5 @@
 import Glibc
+import HardwareKeysEncoding
 
 extension Failure {
     /// `action` completes "Could not …".

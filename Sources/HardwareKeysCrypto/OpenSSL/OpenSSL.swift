@@ -1,5 +1,6 @@
 import CHardwareKeysOpenSSL
 package import FoundationEssentials
+import HardwareKeysEncoding
 
 /// Error handling and small conversions shared by the wrappers.
 package enum OpenSSL {

@@ -1,5 +1,6 @@
 import CHardwareKeysSystem
 import Glibc
+import HardwareKeysEncoding
 
 /// Hears of new input to a file without calling into its driver meanwhile, which `poll` does even to time out.
 package struct InputWatcher: Sendable {

@@ -1,5 +1,6 @@
 import CHardwareKeysOpenSSL
 package import FoundationEssentials
+import HardwareKeysEncoding
 
 /// An elliptic-curve or RSA key in ordinary memory. Immutable, so threads can share it.
 package struct AsymmetricKey: Sendable {

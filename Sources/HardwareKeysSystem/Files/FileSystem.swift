@@ -1,5 +1,6 @@
 package import FoundationEssentials
 import Glibc
+import HardwareKeysEncoding
 
 package enum FileSystem {
     /// Nil only when the file is certainly not there. One that cannot be read is an error.

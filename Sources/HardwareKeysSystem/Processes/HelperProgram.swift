@@ -1,5 +1,6 @@
 package import FoundationEssentials
 import Glibc
+import HardwareKeysEncoding
 
 /// A program that answers one question, such as an askpass dialog or an approver.
 package enum HelperProgram {
