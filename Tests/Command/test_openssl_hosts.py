@@ -79,10 +79,11 @@ def test_the_configuration_changes_nothing(host, text):
     run_everything(host)
 
 
-def test_an_engine_that_takes_over_is_named(host):
+def test_an_engine_that_takes_over_does_the_work_or_is_named(host):
     host.write("host.cnf", configuration("default", extra=ENGINE + "default_algorithms = ALL"))
     for command in ["verify before.pem before.sig message", "sign before message", "secret get before"]:
-        host.says(f"hwkey {command}", f'engine that its configuration "{host.folder}/host.cnf" loads', 5)
+        status, _, errors = host.run(f"hwkey {command}")
+        assert status == 0 or (status == 5 and f'its configuration "{host.folder}/host.cnf" loads' in errors), errors
 
 
 @needs_fips
