@@ -2,6 +2,7 @@ import FoundationEssentials
 import HardwareKeys
 import HardwareKeysAge
 import HardwareKeysAttestation
+import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysIdentity

@@ -1,7 +1,7 @@
 extension HardwareKeyError {
     /// A kind of failure. Later releases may add more, so give every `switch` a `default`.
     public struct Code: Hashable, Sendable, CustomStringConvertible {
-        /// The raw value is the exit status of `hwkey`.
+        /// The raw value is the exit status of the command.
         package enum Category: Int32, Sendable {
             case rejected = 1
             case badInput, missing, refused, hardware, storage

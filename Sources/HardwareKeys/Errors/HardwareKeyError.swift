@@ -15,7 +15,7 @@ public struct HardwareKeyError: Error, Sendable, CustomStringConvertible, Locali
     public var code: Code
     /// The cause and the next step, for people. It never holds a secret, and its wording may change.
     public var message: String
-    /// The backend's own status, such as a TPM response code or an `errno` value.
+    /// The backend's own status, such as the hardware's response code or an `errno` value.
     public var backendStatus: UInt32?
     /// After ``Code/wrongPIN``, how many more wrong PINs lead to lockout, when known.
     public var triesLeft: Int?

@@ -2,7 +2,7 @@ package import FoundationEssentials
 package import HardwareKeysCrypto
 import HardwareKeysEncoding
 
-/// A P-256 private key in ordinary memory: ephemeral keys, recovery keys, and authorities on machines with no TPM.
+/// A P-256 private key in ordinary memory: ephemeral keys, recovery keys, and authorities on machines without the hardware.
 package struct SoftwareKey: Sendable {
     package let key: AsymmetricKey
     package let publicKey: P256PublicKey

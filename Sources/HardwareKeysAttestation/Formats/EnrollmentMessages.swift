@@ -1,5 +1,6 @@
 package import FoundationEssentials
-package import HardwareKeys
+import HardwareKeys
+package import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysTPM2Wire

@@ -1,5 +1,6 @@
 public import FoundationEssentials
-package import HardwareKeys
+import HardwareKeys
+package import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSystem

@@ -1,5 +1,6 @@
 package import FoundationEssentials
-public import HardwareKeys
+package import HardwareKeys
+public import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSystem

@@ -1,5 +1,6 @@
 import FoundationEssentials
 public import HardwareKeys
+import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysTPM2Wire

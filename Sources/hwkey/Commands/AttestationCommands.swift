@@ -1,6 +1,7 @@
 import FoundationEssentials
 import HardwareKeys
 import HardwareKeysAttestation
+import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSystem

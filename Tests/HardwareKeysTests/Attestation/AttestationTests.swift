@@ -1,6 +1,7 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysAttestation
+import HardwareKeysAttesting
 import HardwareKeysEncoding
 import HardwareKeysSystem
 import HardwareKeysTPM2

@@ -1,6 +1,7 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysAttestation
+import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysTPM2Wire

@@ -1,4 +1,5 @@
 package import FoundationEssentials
+package import HardwareKeys
 
 /// A store that can prove where its keys were made. The byte strings are TPM 2.0 structures, as in WebAuthn's format.
 package protocol AttestingKeyStore: HardwareKeyStore {
