@@ -65,5 +65,7 @@ let package = Package(
         .target(name: "HardwareKeysFuzzing", dependencies: everything, path: "Tests/Fuzzing"),
         .executableTarget(name: "host-program", dependencies: everything, path: "Tests/HostProgram"),
         .testTarget(name: "HardwareKeysTests", dependencies: everything + ["HardwareKeysFuzzing"]),
+        // Sees only what is public.
+        .testTarget(name: "ConsumerTests", dependencies: libraries.map { .target(name: $0) }, packageAccess: false),
     ]
 )

@@ -1,44 +1,6 @@
 import FoundationEssentials
-public import HardwareKeys
+import HardwareKeys
 import HardwareKeysEncoding
-
-/// Why an enrollment, an attestation or an assertion was rejected. A bad signature is `invalidSignature`.
-extension HardwareKeyError.Code {
-    /// The attestation or assertion is not well formed.
-    public static let malformedAttestation = Self("malformedAttestation", .rejected)
-    /// The certificate chain does not lead to one of the trusted roots.
-    public static let untrustedCertificate = Self("untrustedCertificate", .rejected)
-    /// A certificate has expired, or is not valid yet.
-    public static let expiredCertificate = Self("expiredCertificate", .rejected)
-    /// The certificate is trusted, but is not one for this purpose.
-    public static let unfitCertificate = Self("unfitCertificate", .rejected)
-    /// The certificate or statement is about another key than the one presented.
-    public static let keyMismatch = Self("keyMismatch", .rejected)
-    /// The key could have been made outside its TPM, could leave it, or is not fit to attest with.
-    public static let unfitKey = Self("unfitKey", .rejected)
-    /// The statement is signed with SHA-1 or an unknown algorithm.
-    public static let weakAlgorithm = Self("weakAlgorithm", .rejected)
-    /// The key is not bound to the access control that the verifier demands.
-    public static let wrongAccessControl = Self("wrongAccessControl", .rejected)
-    /// The attestation comes from Apple's development environment.
-    public static let developmentEnvironment = Self("developmentEnvironment", .rejected)
-    /// The attestation or assertion was made for another app id.
-    public static let wrongAppID = Self("wrongAppID", .rejected)
-    /// The attestation was made for other client data, or the client data lacks the challenge.
-    public static let wrongClientData = Self("wrongClientData", .rejected)
-    /// The registry did not issue this challenge, or has long forgotten it.
-    public static let unknownChallenge = Self("unknownChallenge", .rejected)
-    /// The challenge has expired.
-    public static let expiredChallenge = Self("expiredChallenge", .rejected)
-    /// The challenge has been used.
-    public static let usedChallenge = Self("usedChallenge", .rejected)
-    /// The assertion's counter is not above the last one accepted.
-    public static let replayedAssertion = Self("replayedAssertion", .rejected)
-    /// The assertion's key is not registered for this app.
-    public static let unknownKey = Self("unknownKey", .rejected)
-    /// The key has been revoked.
-    public static let revokedKey = Self("revokedKey", .rejected)
-}
 
 /// Gives what a parser throws the code of a rejection.
 func rejectingMalformed<Value>(_ subject: String, _ data: Data, _ parse: () throws -> Value) throws -> Value {

@@ -48,6 +48,11 @@ extension ConformanceCheck {
                 }
             }
         },
+        Self("deletes one key and no other") { store in
+            let (doomed, spared) = (try await HardwareKey(in: store), try await HardwareKey(in: store))
+            for _ in 0..<2 { try await doomed.delete() }
+            try await expectSigns(spared)
+        },
         Self("gives random bytes") { store in
             for count in [0, 1, 32, 200] {
                 try expect(try await store.randomBytes(count: count).count == count, "it gives as many bytes as asked")

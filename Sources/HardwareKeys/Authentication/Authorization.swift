@@ -5,20 +5,41 @@ import HardwareKeysSystem
 ///
 /// Ask only once the key is known to belong to this hardware, so that nobody is prompted in vain.
 public struct Authorization: Sendable {
+    /// One operation's share in its key's attempt, given up when the operation ends or else with the last reference.
+    private final class Share: Sendable {
+        let attempt: PINAttempt
+        private let key: Locked<HardwareKey?>
+
+        init(in key: HardwareKey) {
+            attempt = key.authentication.joinAttempt(on: key.dataRepresentation)
+            self.key = Locked(key)
+        }
+
+        deinit { giveUp() }
+
+        func giveUp() {
+            if let key = key.withLock({ $0.take() }) { key.authentication.leave(attempt, on: key.dataRepresentation) }
+        }
+    }
+
     private let key: HardwareKey
     private let reason: String
-    private let attempt: PINAttempt?
+    private let share: Share?
+    private var attempt: PINAttempt? { share?.attempt }
 
-    /// Joins the key's attempt at once, so that operations started together share it however long they queue.
-    init(key: HardwareKey, reason: String) {
+    /// Takes PINs and approvals from the key's authentication context. Make one for each request that tests a store.
+    ///
+    /// - Parameters:
+    ///   - key: The key to be used.
+    ///   - reason: Completes "… in order to" in prompts.
+    public init(for key: HardwareKey, reason: String = "use the key") {
         self.key = key
         self.reason = reason
-        attempt = key.accessControl.requiresPIN ? key.authentication.joinAttempt(on: key.dataRepresentation) : nil
+        // Joined at once, so that operations started together share a prompt however long they queue.
+        share = key.accessControl.requiresPIN ? Share(in: key) : nil
     }
 
-    func finish() {
-        if let attempt { key.authentication.leave(attempt, on: key.dataRepresentation) }
-    }
+    func finish() { share?.giveUp() }
 
     /// Runs `body` with the key's PIN, or with nil if it has none.
     ///

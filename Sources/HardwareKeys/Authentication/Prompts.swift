@@ -12,6 +12,17 @@ public struct PINRequest: Sendable {
     public let isNew: Bool
     /// Set when the last PIN that this context gave the key was wrong. It tells the tries left.
     public let previousFailure: HardwareKeyError?
+
+    /// Creates a request, for testing a prompt.
+    public init(
+        keyName: String?, publicKey: P256PublicKey?, reason: String, isNew: Bool, previousFailure: HardwareKeyError?
+    ) {
+        self.keyName = keyName
+        self.publicKey = publicKey
+        self.reason = reason
+        self.isNew = isNew
+        self.previousFailure = previousFailure
+    }
 }
 
 /// What an approver needs to approve one use of a key.
@@ -28,4 +39,17 @@ public struct ApprovalRequest: Sendable {
     public let reason: String
     /// How long the approver has to answer.
     public let lifetime: Duration
+
+    /// Creates a request, for testing an approver.
+    public init(
+        challenge: Data, approver: P256PublicKey, keyName: String?, publicKey: P256PublicKey, reason: String,
+        lifetime: Duration
+    ) {
+        self.challenge = challenge
+        self.approver = approver
+        self.keyName = keyName
+        self.publicKey = publicKey
+        self.reason = reason
+        self.lifetime = lifetime
+    }
 }

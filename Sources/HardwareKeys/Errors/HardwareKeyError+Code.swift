@@ -11,7 +11,7 @@ extension HardwareKeyError {
         public let description: String
         package let category: Category
 
-        package init(_ name: String, _ category: Category) {
+        init(_ name: String, _ category: Category) {
             description = name
             self.category = category
         }
@@ -53,6 +53,8 @@ extension HardwareKeyError {
         public static let bootStateMismatch = Code("bootStateMismatch", .refused)
         /// The key's approver was not available, declined, answered too late or signed with another key.
         public static let notApproved = Code("notApproved", .refused)
+        /// The recovery code is well formed but is not this vault's present one, or the vault has none.
+        public static let recoveryRefused = Code("recoveryRefused", .refused)
         /// The operation needs the right password of the hardware's owner.
         public static let ownerPasswordRequired = Code("ownerPasswordRequired", .refused)
 
@@ -71,5 +73,24 @@ extension HardwareKeyError {
 
         /// A file or database could not be read or written.
         public static let storageFailure = Code("storageFailure", .storage)
+    }
+}
+
+extension HardwareKeyError.Code {
+    /// Every code of this release.
+    public static let all: [Self] = [
+        .invalidSignature, .decryptionFailed, .invalidInput, .limitExceeded, .damaged, .newerVersion, .alreadyExists,
+        .weakerAccessControl, .usageNotPermitted, .unsupported, .notFound, .pinRequired, .pinCancelled, .wrongPIN,
+        .lockedOut, .bootStateMismatch, .notApproved, .recoveryRefused, .ownerPasswordRequired, .hardwareUnavailable,
+        .hardwarePermissionDenied, .hardwareFailure, .timedOut, .foreignKey, .systemFailure, .storageFailure,
+        .malformedAttestation, .untrustedCertificate, .expiredCertificate, .unfitCertificate, .keyMismatch, .unfitKey,
+        .weakAlgorithm, .wrongAccessControl, .developmentEnvironment, .wrongAppID, .wrongClientData, .unknownChallenge,
+        .expiredChallenge, .usedChallenge, .replayedAssertion, .unknownKey, .revokedKey,
+    ]
+
+    /// The code whose ``description`` is `name`, for a store that gets its errors from another process.
+    public init?(named name: String) {
+        guard let code = Self.all.first(where: { $0.description == name }) else { return nil }
+        self = code
     }
 }

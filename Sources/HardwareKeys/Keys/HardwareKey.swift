@@ -129,6 +129,12 @@ public struct HardwareKey: Sendable {
         return try HardwareKey(dataRepresentation: wrapped, in: store, authentication: authentication)
     }
 
+    /// Tells the store that the key is no longer wanted, so that it can free what it keeps for it.
+    ///
+    /// Discard ``dataRepresentation`` afterwards. Where the store keeps nothing, copies of it go on working. For a named
+    /// key, use ``KeyDirectory/deleteKey(named:)``.
+    public func delete() async throws { try await store.deleteKey(KeyDeletionRequest(wrappedKey: dataRepresentation)) }
+
     package static func create(
         in store: any HardwareKeyStore, _ options: KeyOptions, name: String?, authentication: AuthenticationContext,
         pin givenPIN: PIN? = nil
@@ -159,7 +165,7 @@ public struct HardwareKey: Sendable {
         -> Value
     {
         try Task.checkCancellation()
-        let authorization = Authorization(key: self, reason: reason ?? action)
+        let authorization = Authorization(for: self, reason: reason ?? action)
         defer { authorization.finish() }
         return try await body(authorization)
     }

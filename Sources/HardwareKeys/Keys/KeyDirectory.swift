@@ -51,7 +51,12 @@ public struct KeyDirectory: Sendable {
     public func createKey(named name: String, options: KeyOptions = KeyOptions()) async throws -> HardwareKey {
         guard try await offload({ try !files.contains(name) }) else { throw Self.taken(name) }
         let key = try await HardwareKey.create(in: store, options, name: name, authentication: authentication).key
-        return try await add(key, named: name)
+        do {
+            return try await add(key, named: name)
+        } catch  where error.hardwareKeyCode == .alreadyExists {
+            try await key.delete()  // Another creator won the name, so nobody will ever have this key.
+            throw error
+        }
     }
 
     /// Keeps an existing key under a name that is not yet taken.
@@ -62,11 +67,18 @@ public struct KeyDirectory: Sendable {
         return named
     }
 
-    /// Deletes a key's file. Copies of it elsewhere still work.
+    /// Tells the store, and deletes the key's file. Unless the store kept something, copies of the file still work.
     ///
     /// - Returns: Whether there was such a key.
     @discardableResult
-    public func deleteKey(named name: String) async throws -> Bool { try await offload { try files.delete(name) } }
+    public func deleteKey(named name: String) async throws -> Bool {
+        // A file that cannot be read names no key to the store, but can still be deleted.
+        let key = try await offload { try unlessMalformed { try files.read(name).map { try restore($0, name: name) } } }
+        do {
+            try await key?.delete()
+        } catch  where error.hardwareKeyCode == .foreignKey {}
+        return try await offload { try files.delete(name) }
+    }
 
     /// Gives a key another PIN, all at once or not at all. Copies of the old file go on working with the old PIN.
     ///

@@ -26,9 +26,18 @@ public protocol HardwareKeyStore: Sendable {
 
     /// Returns `count` bytes from the hardware's random number generator.
     func randomBytes(count: Int) async throws -> Data
+
+    /// Frees whatever the store keeps for a key. By default there is nothing.
+    ///
+    /// It is called before a named key's file goes, and the file stays if this throws anything but `foreignKey`. It may be
+    /// called again for the same key.
+    func deleteKey(_ request: KeyDeletionRequest) async throws
 }
 
 extension HardwareKeyStore {
+    /// Does nothing, which suits a store whose keys are wholly in their wrapped form.
+    public func deleteKey(_ request: KeyDeletionRequest) async throws {}
+
     /// Whether the hardware can be reached. ``checkAvailability()`` tells why not.
     public var isAvailable: Bool {
         get async { (try? await checkAvailability()) != nil }

@@ -6,6 +6,12 @@ public struct KeyCreationRequest: Sendable {
     public let options: KeyOptions
     /// The key's PIN. It is there exactly when the access control requires one.
     public let pin: PIN?
+
+    /// Creates a request, for testing a store.
+    public init(options: KeyOptions, pin: PIN?) {
+        self.options = options
+        self.pin = pin
+    }
 }
 
 /// What a store needs to sign.
@@ -16,6 +22,13 @@ public struct SigningRequest: Sendable {
     public let digest: Data
     /// The source of the PIN and of approvals.
     public let authorization: Authorization
+
+    /// Creates a request, for testing a store.
+    public init(wrappedKey: Data, digest: Data, authorization: Authorization) {
+        self.wrappedKey = wrappedKey
+        self.digest = digest
+        self.authorization = authorization
+    }
 }
 
 /// What a store needs to agree on a secret.
@@ -26,6 +39,13 @@ public struct AgreementRequest: Sendable {
     public let peer: P256PublicKey
     /// The source of the PIN and of approvals.
     public let authorization: Authorization
+
+    /// Creates a request, for testing a store.
+    public init(wrappedKey: Data, peer: P256PublicKey, authorization: Authorization) {
+        self.wrappedKey = wrappedKey
+        self.peer = peer
+        self.authorization = authorization
+    }
 }
 
 /// What a store needs to change a PIN.
@@ -36,4 +56,22 @@ public struct PINChangeRequest: Sendable {
     public let newPIN: @Sendable () async throws -> PIN
     /// The source of the present PIN and of approvals.
     public let authorization: Authorization
+
+    /// Creates a request, for testing a store.
+    public init(wrappedKey: Data, newPIN: @escaping @Sendable () async throws -> PIN, authorization: Authorization) {
+        self.wrappedKey = wrappedKey
+        self.newPIN = newPIN
+        self.authorization = authorization
+    }
+}
+
+/// What a store is told when a key is being deleted.
+public struct KeyDeletionRequest: Sendable {
+    /// The key, as the store returned it.
+    public let wrappedKey: Data
+
+    /// Creates a request, for testing a store.
+    public init(wrappedKey: Data) {
+        self.wrappedKey = wrappedKey
+    }
 }

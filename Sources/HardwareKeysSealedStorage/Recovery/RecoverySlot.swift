@@ -1,5 +1,5 @@
 import FoundationEssentials
-public import HardwareKeys
+import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 
@@ -69,9 +69,4 @@ struct RecoverySlot: Sendable {
         }
         throw HardwareKeyError(.systemFailure, "OpenSSL could not derive a key from the recovery code.")
     }
-}
-
-extension HardwareKeyError.Code {
-    /// The recovery code is well formed but is not this vault's present one, or the vault has none.
-    public static let recoveryRefused = Self("recoveryRefused", .refused)
 }
