@@ -9,7 +9,7 @@ func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
     .target(name: name, dependencies: dependencies, swiftSettings: settings)
 }
 
-let libraries = ["", "TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing"].map {
+let libraries = ["", "TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing", "Home"].map {
     "HardwareKeys" + $0
 }
 let everything: [Target.Dependency] = (libraries + ["HardwareKeysSSH", "HardwareKeysAge"]).map { .target(name: $0) }
@@ -48,12 +48,13 @@ let package = Package(
         module("HardwareKeysTesting", ["HardwareKeys"]),
         module("HardwareKeysSSH", ["HardwareKeys"]),
         module("HardwareKeysAge", ["HardwareKeysECIES"]),
-        module("HardwareKeysProgram", ["HardwareKeysTPM2", "CHardwareKeysQuickStart"]),
+        module("HardwareKeysHome", ["HardwareKeysTPM2", "HardwareKeysSealedStorage", "HardwareKeysAttestation"]),
+        module("HardwareKeysProgram", ["HardwareKeysHome", "CHardwareKeysQuickStart"]),
 
         .executableTarget(
             name: "hwkey",
             dependencies: [
-                "HardwareKeysTPM2", "HardwareKeysSealedStorage", "HardwareKeysIdentity", "HardwareKeysPostgres",
+                "HardwareKeysIdentity", "HardwareKeysPostgres",
                 "HardwareKeysSSH", "HardwareKeysAge", "HardwareKeysProgram",
             ],
             swiftSettings: settings),
@@ -64,7 +65,8 @@ let package = Package(
         .executableTarget(name: "hwkey-benchmark", dependencies: everything, path: "Benchmarks/Library"),
         .target(name: "HardwareKeysFuzzing", dependencies: everything, path: "Tests/Fuzzing"),
         .executableTarget(name: "host-program", dependencies: everything, path: "Tests/HostProgram"),
-        .testTarget(name: "HardwareKeysTests", dependencies: everything + ["HardwareKeysFuzzing"]),
+        .testTarget(
+            name: "HardwareKeysTests", dependencies: everything + ["HardwareKeysFuzzing", "HardwareKeysProgram"]),
         // Sees only what is public.
         .testTarget(name: "ConsumerTests", dependencies: libraries.map { .target(name: $0) }, packageAccess: false),
     ]

@@ -12,8 +12,13 @@ package struct AgePlugin: Sendable {
     }
 
     private let channel: AgeChannel
+    private let describe: @Sendable (any Error) -> String
 
-    package init(channel: AgeChannel) { self.channel = channel }
+    /// - Parameter describe: Words an error for the user of age.
+    package init(channel: AgeChannel, describing describe: @escaping @Sendable (any Error) -> String = { "\($0)" }) {
+        self.channel = channel
+        self.describe = describe
+    }
 
     /// Has age ask for the PIN.
     package var prompt: AuthenticationContext.Prompt {
@@ -96,7 +101,7 @@ package struct AgePlugin: Sendable {
         } catch {
             await cleanUp()
             let complaint = error as? Complaint ?? Complaint(subject: ["internal"], cause: error)
-            try channel.ask(["error"] + complaint.subject, body: "\(complaint.cause)".utf8Data)
+            try channel.ask(["error"] + complaint.subject, body: describe(complaint.cause).utf8Data)
         }
         try channel.send(["done"])
     }

@@ -3,6 +3,7 @@ import Glibc
 import HardwareKeys
 import HardwareKeysAge
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysProgram
 import HardwareKeysSystem
 import HardwareKeysTPM2
@@ -20,20 +21,22 @@ enum Main {
 
     static func main() async {
         Program.start()
-        let plugin = AgePlugin(channel: AgeChannel(read: readInput, write: { try File.standardOutput.write($0) }))
-        let authentication = AuthenticationContext(prompt: plugin.prompt, approver: Home.approver(command: nil))
+        let plugin = AgePlugin(
+            channel: AgeChannel(read: readInput, write: { try File.standardOutput.write($0) }),
+            describing: Hints.forShell)
+        let authentication = AuthenticationContext(prompt: plugin.prompt, approver: Environment.approver())
         do {
-            let home = Result { try Home() }
+            let home = Result { try Home(authentication: authentication) }
             switch try Program.arguments().joined(separator: "=") {
             case "--age-plugin=recipient-v1": try await plugin.wrap()
             case "--age-plugin=identity-v1":
                 try await plugin.unwrap(
-                    with: { try home.get().keys(authentication) }, thenRun: { await (try? home.get())?.store.close() })
+                    with: { try home.get().keys }, thenRun: { await (try? home.get().tpm())?.close() })
             case "--help", "-h": try File.standardOutput.write((usage + "\n").utf8Data)
             default: throw HardwareKeyError(.invalidInput, usage)
             }
         } catch {
-            try? File.standardError.write("age-plugin-hwkey: \(error)\n".utf8Data)
+            try? File.standardError.write("age-plugin-hwkey: \(Hints.forShell(error))\n".utf8Data)
             exit(error.hardwareKeyCode?.category.rawValue ?? 1)
         }
     }

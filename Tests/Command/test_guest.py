@@ -55,3 +55,19 @@ def test_the_programs_work_without_proc(emulated):
         """,
     )
     assert emulated(f"{isolate} bash -eo pipefail steps") == MESSAGE * 3
+
+
+def test_a_program_shares_the_commands_home_in_one_line(emulated):
+    sh = emulated
+    sh("hwkey secret set token message; hwkey key create k; hwkey key create booted --boot-authority k")
+    sh("hwkey boot approve --key k --pcrs 7 --install; hwkey authority init authority")
+    sh("hwkey enroll endorsement-key | hwkey authority allow authority")
+    sh("hwkey enroll request | hwkey authority issue authority | hwkey enroll finish")
+    signature, is_enrolled, challenge = sh("host-program home unused").decode().split()
+    sh(f"echo {signature} > sig; printf 'A message' | hwkey verify booted sig")
+    assert (sh("hwkey secret get copy"), is_enrolled) == (MESSAGE, "true")
+    sh.write("data", challenge)
+    register = (
+        f"hwkey verifier register --roots authority/root.pem --app a --challenge {challenge} --attestation - data"
+    )
+    sh(f"hwkey attest from-swift --app a data | {register}")

@@ -2,6 +2,7 @@
 //   host-program SCENARIO TCTI
 import Foundation
 import HardwareKeys
+import HardwareKeysHome
 import HardwareKeysTPM2
 
 func environment() -> [String] {
@@ -61,6 +62,13 @@ case "cancel":
     try await Task.sleep(for: .seconds(3))
     signing.cancel()
     await report { try await signing.value }
+case "home":
+    let home = try Home()
+    try await home.keychain().set(try await home.keychain().data(for: "token"), for: "copy")
+    let key = try await home.keys.key(named: "booted")
+    print(try await key?.signature(for: message).derRepresentation.base64EncodedString() ?? "")
+    try await home.keys.createKey(named: "from-swift")
+    print(try await home.attestation.isEnrolled, try await home.registry().makeChallenge())
 default:
     exit(2)
 }

@@ -34,5 +34,5 @@ public struct TPM2Diagnosis: Sendable, Codable {
     /// `TPM2_ECDH_ZGen`. Nil when nothing is missing. ``advice`` says what follows from each.
     public let missing: [String]?
     /// What deserves attention, each with its remedy.
-    public internal(set) var advice: [String] = []
+    public package(set) var advice: [String] = []
 }

@@ -7,7 +7,7 @@ public struct TPM2SelfTest: Sendable, Codable {
         /// `pass`, `fail`, or `skipped` when there was nothing to try it on or an earlier failure ruled it out.
         public let result: String
         /// Why it failed or was skipped, or what was found.
-        public let detail: String?
+        public package(set) var detail: String?
     }
 
     /// How long the TPM took over the commands of one kind that it carried out.
@@ -29,7 +29,7 @@ public struct TPM2SelfTest: Sendable, Codable {
     /// The versions of the software in between, by name.
     public package(set) var versions: [String: String]
     /// In the order in which they were tried.
-    public let abilities: [Ability]
+    public package(set) var abilities: [Ability]
     /// By name.
     public let commands: [Command]
     /// Whether no ability failed.

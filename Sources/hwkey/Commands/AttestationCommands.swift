@@ -4,6 +4,7 @@ import HardwareKeysAttestation
 import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysSystem
 import HardwareKeysTPM2
 
@@ -31,7 +32,7 @@ extension Command {
         ) { call in
             let output = try call.binaryOutput()
             let certificate = try call[.endorsementCertificate].map { try call.contents($0, "The certificate") }
-            let (request, warnings) = try await call.attestation.startEnrollment(
+            let (request, warnings) = try await call.home.attestation.startEnrollment(
                 call.endorsementKey, certificate: certificate)
             for warning in warnings { Console.warn(warning) }
             try call.finish(output, with: request)
@@ -39,18 +40,18 @@ extension Command {
         Command("enroll finish [FILE]", "Take the authority's response.", example: "hwkey enroll finish response.bin") {
             call in
             let response = try call.message(call.operand(0), "The response")
-            try await call.attestation.finishEnrollment(response)
+            try await call.home.attestation.finishEnrollment(response)
             Console.say("This host is enrolled.")
         },
         Command(
             "enroll endorsement-key", "Print the endorsement key, for an authority's allow-list.",
             options: [.endorsementKey, .output],
             example: "hwkey enroll endorsement-key -o host.pem"
-        ) { try $0.output(.text).finish(line: try await $0.attestation.endorsementPublicKey($0.endorsementKey)) },
+        ) { try $0.output(.text).finish(line: try await $0.home.attestation.endorsementPublicKey($0.endorsementKey)) },
         Command(
             "enroll emulator-root", "Print the embedded emulator's test root, for --ek-roots.", options: [.output],
             example: "hwkey --tpm emulator enroll emulator-root -o test-root.pem"
-        ) { try $0.output(.text).finish(line: try await $0.store.emulatorRootCertificate()) },
+        ) { try $0.output(.text).finish(line: try await $0.home.tpm().emulatorRootCertificate()) },
         Command(
             "authority init DIR", "Make an authority. Needs no TPM.",
             details: "Verifiers trust DIR/root.pem. More makers' certificates can go into DIR/ek-roots later.",
@@ -96,7 +97,8 @@ extension Command {
                 try await call.key(), try call.binaryOutput(), try call.clientData(1).clientDataHash
             )
             try call.finish(
-                output, with: try await call.attestation.attestKey(key, appID: call[.app] ?? "", clientDataHash: hash))
+                output,
+                with: try await call.home.attestation.attestKey(key, appID: call[.app] ?? "", clientDataHash: hash))
         },
         Command(
             "assert NAME [CLIENT_DATA]", "Sign a request with an attested key.", options: [.app, .base64, .output],
@@ -107,15 +109,13 @@ extension Command {
             )
             try call.finish(
                 output,
-                with: try await call.attestation.generateAssertion(key, appID: call[.app] ?? "", clientDataHash: hash))
+                with: try await call.home.attestation.generateAssertion(
+                    key, appID: call[.app] ?? "", clientDataHash: hash))
         },
     ]
 }
 
 extension Invocation {
-    fileprivate var attestation: AttestationService {
-        AttestationService(at: home.folder.appending(path: "attestation"), store: store)
-    }
     fileprivate var endorsementKey: AttestationService.EndorsementKey {
         .init(self[.endorsementKey].flatMap(EndorsementKeyKind.init))
     }

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import HardwareKeys
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysTPM2
 
 extension Option {
@@ -21,7 +22,7 @@ extension Command {
         ) { call in
             let state =
                 if let list = call[.pcrs] { try await call.bootState(list) } else {
-                    try await call.store.bootState(of: Set(BootState.indices))
+                    try await call.home.tpm().bootState(of: Set(BootState.indices))
                 }
             try call.report(StateFile(pcrs: state.hexRegisters)) { _ in
                 table(
@@ -83,7 +84,7 @@ private func approve(_ call: Invocation) async throws {
     let approval =
         if let name = call[.authorityKey] {
             try await BootApproval(
-                of: state, by: try await call.home.keys(try call.authentication()).requiredKey(named: name))
+                of: state, by: try await call.interactiveHome.keys.requiredKey(named: name))
         } else {
             try BootApproval(
                 of: state, byPrivateKeyPEM: try call.contents(call[.privateKey], "The private key file").pastedText)

@@ -3,8 +3,8 @@ import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysECIES
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysSystem
-import HardwareKeysTPM2
 
 extension Option {
     static let base64 = Option("base64", help: "Write Base64.")
@@ -65,7 +65,7 @@ extension Command {
             example: "hwkey encrypt phone.pem note.txt --base64"
         ) { call in
             let (algorithm, recipient) = (try call.algorithm(), try await call.publicKey(call.name))
-            if let key = try? await call.home.keys().key(named: call.name), key.publicKey == recipient {
+            if let key = try? await call.home.keys.key(named: call.name), key.publicKey == recipient {
                 try key.require(.agreement)
             }
             let output = try call.binaryOutput()
@@ -83,7 +83,7 @@ extension Command {
             let count = try Invocation.number(call.name, "COUNT", in: 0...Limit.randomBytes) ?? 0
             try call.finish(
                 try call.output(call.has(.hex) ? .secret : .secretBinary("--hex")),
-                with: try await call.store.randomBytes(count: count))
+                with: try await call.home.store.randomBytes(count: count))
         },
     ]
 }

@@ -1,112 +1,92 @@
 import FoundationEssentials
-import HardwareKeys
 import HardwareKeysEncoding
-import HardwareKeysSealedStorage
+import HardwareKeysHome
+import HardwareKeysProgram
 import HardwareKeysSystem
 import HardwareKeysTPM2
 
-/// Each part is examined whatever became of the others, and the report is printed before any failure.
 func doctor(_ call: Invocation) async throws {
-    var examination = Examination(call)
-    await examination.examineTPM()
-    await examination.examineKeys()
-    await examination.examineStorage()
-    try call.report(examination.report) { _ in examination.report.lines }
-    if let failure = examination.firstFailure { throw failure }
+    let checkup = try await Checkup(of: call.home)
+    let report = try DoctorReport(checkup, of: call.home)
+    try call.report(report) { _ in report.lines }
+    if let failure = checkup.failure { throw failure }
 }
 
-/// What `body` throws, or nil.
-func failure(of body: () async throws -> Void) async -> (any Error)? {
-    do {
-        try await body()
-        return nil
-    } catch {
-        return error
+private struct DoctorReport: Encodable {
+    struct Entry: Encodable {
+        let name: String
+        let usable: Bool
+        let problem: String?
+
+        init(_ finding: Checkup.Finding) {
+            name = finding.name
+            usable = finding.problem == nil
+            problem = finding.problem.map(Hints.forShell)
+        }
+
+        var verdict: String { problem.map { "not usable. \($0)" } ?? "usable" }
+    }
+
+    let location: String
+    let home: String
+    let reachable: Bool
+    let problem: String?
+    let model: TPM2Model?
+    private(set) var tpm: TPM2Diagnosis?
+    let keys: [Entry]
+    let vault: Entry?
+    let keychain: Entry?
+    let warnings: [String]
+
+    init(_ checkup: Checkup, of home: Home) throws {
+        location = try home.tpm().locationSummary
+        self.home = home.folder.filePath
+        reachable = checkup.model != nil
+        problem = checkup.tpmProblem.map(Hints.forShell)
+        model = checkup.model
+        tpm = checkup.diagnosis
+        keys = checkup.keys.map(Entry.init)
+        vault = checkup.vault.map(Entry.init)
+        keychain = checkup.keychain.map(Entry.init)
+        warnings = checkup.warnings.map(Hints.forShell)
+        tpm?.advice = checkup.diagnosis?.advice.map(Hints.forShell) ?? []
+    }
+
+    var lines: [String] {
+        var rows = [["TPM", location.escaped + (reachable ? "" : ": not examined")], ["Home", home.escaped]]
+        if let model { rows += [["Manufacturer", model.summary], ["Kind", model.kind]] }
+        if let tpm { rows += Self.rows(of: tpm) }
+        rows += keys.map { ["Key \($0.name.quoted)", $0.verdict] }
+        if let vault { rows.append(["Vault", vault.verdict]) }
+        if let keychain { rows.append(["Keychain", keychain.verdict]) }
+        return table(rows) + ((tpm?.advice ?? []) + warnings).map { "\n* " + $0 }
+    }
+
+    private static func rows(of tpm: TPM2Diagnosis) -> [[String]] {
+        func password(_ isSet: Bool) -> String { isSet ? "set" : "empty" }
+        func list(_ names: [String]) -> String { names.isEmpty ? "none" : names.joined(separator: ", ") }
+        let parent =
+            tpm.standardParentHandle.map { "standard key stored at \($0.hexLiteral)" } ?? "standard key not stored"
+        let occupant =
+            ["other", "unfit"].contains(tpm.storageRootKey) ? "; another program's key is at 0x81000001" : ""
+        let rows = [
+            ["PCR banks", list(tpm.pcrBanks)],
+            [
+                "Lockout counter",
+                "\(tpm.failedTries) of \(tpm.maximumTries); one is forgiven every \(tpm.forgivenessSeconds) s",
+            ],
+            [
+                "Lockout password",
+                "\(password(tpm.hasLockoutPassword)); a wrong one blocks it for \(tpm.lockoutRecoverySeconds) s",
+            ],
+            ["Owner password", password(tpm.hasOwnerPassword)],
+            ["Parent key", parent + occupant],
+            ["Endorsement certificate", list(tpm.endorsementCertificates)],
+        ]
+        return rows + (tpm.missing.map { [["Missing", list($0)]] } ?? [])
     }
 }
 
-private struct Examination {
-    private(set) var report: DoctorReport
-    /// Of the TPM, the vault or the keychain. Single keys do not count.
-    private(set) var firstFailure: (any Error)?
-    private let call: Invocation
-
-    init(_ call: Invocation) {
-        self.call = call
-        report = DoctorReport(location: call.store.locationSummary, home: call.home.folder.filePath)
-    }
-
-    mutating func examineTPM() async {
-        do {
-            (report.model, report.reachable) = (try await call.store.model(), true)
-            report.tpm = try await call.store.diagnose()
-            try await call.store.checkSupportsKeys()
-        } catch {
-            report.problem = "\(error)"
-            firstFailure = error
-        }
-    }
-
-    mutating func examineKeys() async {
-        do {
-            for (name, key) in try await call.home.keys().allKeys() {
-                let problem = await failure { try await checkUsable(try key.get()) }
-                report.keys.append(.init(name, problem: problem))
-                if let key = try? key.get(), try report.tpm?.dependsOnAnothersParent(key) == true {
-                    warnOfParent(of: "The key \(name.quoted)", remedy: "Replace it with a new key.")
-                }
-            }
-        } catch {
-            report.warnings.append("The keys could not be listed. \(error)")
-            firstFailure = firstFailure ?? error
-        }
-    }
-
-    mutating func examineStorage() async {
-        let vault: Vault
-        do {
-            guard let existing = try await call.existingVault() else { return }
-            vault = existing
-        } catch {
-            return note(error, of: "vault", at: \.vault)
-        }
-        note(await failure { try await examine(vault) }, of: "vault", at: \.vault)
-        guard (try? FileSystem.exists(call.keychainFile.filePath)) != false else { return }
-        note(await failure { try await call.keychain(of: vault).checkUsable() }, of: "keychain", at: \.keychain)
-    }
-
-    private mutating func examine(_ vault: Vault) async throws {
-        if try await !vault.status().hasRecoveryCode {
-            report.warnings.append(
-                "The vault has no recovery code, so it and all secrets die with this TPM. Run `hwkey vault recovery-code`."
-            )
-        }
-        let key = try await vault.hardwareKey()
-        try await checkUsable(key)
-        if try report.tpm?.dependsOnAnothersParent(key) == true {
-            warnOfParent(of: "The vault", remedy: "Run `hwkey vault rotate`.")
-        }
-        // Unlocking is the full test, but nobody is to be asked for anything.
-        if key.accessControl.conditions.isDisjoint(with: [.pin, .approver]) { try await vault.unlock() }
-    }
-
-    /// A TPM that did not answer is not waited for again.
-    private func checkUsable(_ key: HardwareKey) async throws {
-        if !report.reachable, let firstFailure { throw firstFailure }
-        try await call.store.checkUsable(key)
-    }
-
-    private mutating func warnOfParent(of subject: String, remedy: String) {
-        let first =
-            report.tpm?.hasOwnerPassword == true && report.tpm?.standardParentHandle == nil ? "Run `hwkey setup`. " : ""
-        report.warnings.append(
-            "\(subject) was made under another program's key at 0x81000001, and may be lost with it. \(first)\(remedy)")
-    }
-
-    private mutating func note(
-        _ problem: (any Error)?, of name: String, at entry: WritableKeyPath<DoctorReport, DoctorReport.Entry?>
-    ) {
-        report[keyPath: entry] = .init(name, problem: problem)
-        firstFailure = firstFailure ?? problem?.reworded { "The \(name) cannot be used. \($0)" }
-    }
+extension TPM2Model {
+    var summary: String { "\(manufacturer) \(model), firmware \(firmwareVersion)" }
 }

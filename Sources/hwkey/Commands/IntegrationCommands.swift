@@ -4,10 +4,10 @@ import Glibc
 import HardwareKeys
 import HardwareKeysAge
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysIdentity
 import HardwareKeysSSH
 import HardwareKeysSystem
-import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
 
 extension Option {
@@ -62,7 +62,7 @@ extension Command {
             "ssh-certificate NAME [FILE]", "Install a key's SSH certificate, which the agent then offers.",
             example: "hwkey ssh-certificate device device-cert.pub"
         ) { call in
-            let keys = call.home.keys()
+            let keys = call.home.keys
             try keys.installSSHCertificate(
                 try call.contents(call.operand(1), "The certificate"), for: try await keys.requiredKey(named: call.name)
             )
@@ -72,7 +72,7 @@ extension Command {
             details: "It holds no secret. age-plugin-hwkey must be on the PATH.",
             options: [.output], example: "hwkey age-identity device > identity.txt"
         ) { call in
-            let key = try await call.home.keys().requiredKey(named: call.name)
+            let key = try await call.home.keys.requiredKey(named: call.name)
             try key.require(.agreement)
             if call.has(.home) || call.has(.tpm) {
                 Console.warn(
@@ -101,7 +101,8 @@ extension Invocation {
 private func serveSSH(_ call: Invocation) async throws {
     let memory = Duration.seconds(try call.number(.rememberPIN, in: 0...31_536_000) ?? 60)
     let agent = SSHAgent(
-        keys: call.home.keys(try call.authentication(remembering: memory)), only: call.values(of: .servedKey),
+        keys: call.home.authenticated(by: try call.authentication(remembering: memory)).keys,
+        only: call.values(of: .servedKey),
         refusing: ApprovalReference.all
     ) {
         Console.say("hwkey: \($0)")
@@ -111,7 +112,7 @@ private func serveSSH(_ call: Invocation) async throws {
         files.rlim_cur = max(files.rlim_cur, min(files.rlim_max, 16384))  // Room for clients that never leave.
         setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &files)
     }
-    if Home.variable("LISTEN_PID") == String(getpid()), Home.variable("LISTEN_FDS") == "1" {
+    if Environment.variable("LISTEN_PID") == String(getpid()), Environment.variable("LISTEN_FDS") == "1" {
         return try await agent.serve(on: File(owning: 3, name: "systemd's socket"))
     }
     guard let path = call[.socket], !path.isEmpty else { throw HardwareKeyError.usage("--socket PATH is missing.") }

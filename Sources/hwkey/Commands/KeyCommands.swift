@@ -1,6 +1,8 @@
 import FoundationEssentials
 import HardwareKeys
 import HardwareKeysEncoding
+import HardwareKeysHome
+import HardwareKeysProgram
 import HardwareKeysTPM2
 
 extension Option {
@@ -29,7 +31,7 @@ extension Command {
             "key show NAME", "Show a key's usage, conditions and public half.", options: [.json],
             example: "hwkey key show device"
         ) { call in
-            let key = try await call.home.keys().requiredKey(named: call.name)
+            let key = try await call.home.keys.requiredKey(named: call.name)
             try call.report(try KeyReport(key)) { _ in
                 table([
                     ["Name", call.name.escaped], ["Usage", key.usage.word], ["Access", key.accessControl.summary],
@@ -45,8 +47,8 @@ extension Command {
             "key delete NAME", "Delete a key.", details: "Copies of its file elsewhere still work.",
             example: "hwkey key delete device"
         ) { call in
-            guard try await call.home.keys().deleteKey(named: call.name) else {
-                throw call.home.keys().missing(call.name)
+            guard try await call.home.keys.deleteKey(named: call.name) else {
+                throw call.home.keys.missing(call.name)
             }
             Console.say("Deleted the key \(call.name.quoted).")
         },
@@ -55,7 +57,8 @@ extension Command {
             options: [.newPINFile],
             example: "hwkey key change-pin device"
         ) { call in
-            try await call.home.keys(try call.authentication(reusesPIN: false)).changePIN(ofKeyNamed: call.name)
+            try await call.home.authenticated(by: try call.authentication(reusesPIN: false)).keys.changePIN(
+                ofKeyNamed: call.name)
             Console.say(
                 "Changed the PIN of \(call.name.quoted). Old copies of its file, such as backups, keep the old PIN.")
         },
@@ -65,7 +68,7 @@ extension Command {
             options: [.output], example: "hwkey key export device -o device.tss.pem"
         ) {
             try $0.output(.secret).finish(
-                line: try await $0.store.exportKeyFile(for: try await $0.home.keys().requiredKey(named: $0.name)))
+                line: try await $0.home.tpm().exportKeyFile(for: try await $0.home.keys.requiredKey(named: $0.name)))
         },
         Command(
             "key adopt NAME FILE", "Take a P-256 key that another tool made in this TPM.",
@@ -75,10 +78,10 @@ extension Command {
             guard !(call.has(.hasPIN) && call.has(.hasNoPIN)) else {
                 throw HardwareKeyError.usage("Give either --pin or --no-pin.")
             }
-            let adoption = try await call.store.adoptKey(
+            let adoption = try await call.home.tpm().adoptKey(
                 from: try call.contents(call.operand(1), "The key file"),
                 requiresPIN: call.has(.hasPIN) ? true : call.has(.hasNoPIN) ? false : nil)
-            try await call.home.keys().add(adoption.key, named: call.name)
+            try await call.home.keys.add(adoption.key, named: call.name)
             Console.say("Adopted the key \(call.name.quoted). Access control: \(adoption.key.accessControl.summary).")
             for warning in adoption.warnings { Console.warn(warning) }
         },
@@ -111,16 +114,16 @@ extension KeyUsage {
 private func createKey(_ call: Invocation) async throws {
     let usage = [KeyUsage.signing, .agreement].first { $0.word == call[.usage] } ?? [.signing, .agreement]
     let options = KeyOptions(usage: usage, accessControl: try await call.accessControl())
-    let key = try await call.home.keys(try call.authentication()).createKey(named: call.name, options: options)
+    let key = try await call.interactiveHome.keys.createKey(named: call.name, options: options)
     Console.say("Created the key \(call.name.quoted). Access control: \(key.accessControl.summary).")
     try call.report(try KeyReport(key)) { _ in [] }
 }
 
 private func listKeys(_ call: Invocation) async throws {
-    let keys = try await call.home.keys().allKeys()
+    let keys = try await call.home.keys.allKeys()
     let reports = try keys.map { name, key in
         do { return try KeyReport(try key.get()) } catch let error as HardwareKeyError {
-            return KeyReport(name: name, problem: error.message)
+            return KeyReport(name: name, problem: Hints.forShell(error))
         }
     }
     try call.report(reports) { isTerminal in
@@ -135,7 +138,7 @@ private func listKeys(_ call: Invocation) async throws {
 }
 
 private func printPublicKey(_ call: Invocation) async throws {
-    let key = try await call.home.keys().requiredKey(named: call.name)
+    let key = try await call.home.keys.requiredKey(named: call.name)
     let publicKey = key.publicKey
     switch call[.keyFormat] {
     case "der": try call.finish(try call.binaryOutput(), with: publicKey.derRepresentation)

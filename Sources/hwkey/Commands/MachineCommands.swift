@@ -1,6 +1,7 @@
 import FoundationEssentials
 import HardwareKeys
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysTPM2
 
 extension Option {
@@ -28,7 +29,7 @@ extension Command {
 }
 
 private func setUp(_ call: Invocation) async throws {
-    let setup = try await call.store.setUp {
+    let setup = try await call.home.tpm().setUp {
         if let path = call[.ownerPasswordFile] {
             return try PIN(reading: try call.secretInput(path, "--owner-password-file"))
         }

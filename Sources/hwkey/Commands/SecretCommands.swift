@@ -3,6 +3,7 @@ import Glibc
 import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysProgram
 import HardwareKeysSealedStorage
 import HardwareKeysSystem
@@ -49,12 +50,12 @@ extension Invocation {
     private var service: String { self[.service] ?? "default" }
 
     func keychain(of vault: Vault) async throws -> Keychain {
-        try await Keychain(at: keychainFile, service: service, vault: vault)
+        try await home.keychain(service: service, vault: vault)
     }
 
     /// Nil when there is no vault, which reading never creates.
     fileprivate func keychain() async throws -> Keychain? {
-        guard let vault = try await existingVault() else { return nil }
+        guard let vault = try await interactiveHome.vault() else { return nil }
         return try await keychain(of: vault)
     }
 
@@ -120,7 +121,7 @@ private func runWithSecrets(_ call: Invocation) async throws {
         }
         variables.append((parts[0], value))
     }
-    await call.store.close()  // Exit handlers do not run on exec.
+    try await call.home.tpm().close()  // Exit handlers do not run on exec.
     if !Program.hadLogSetting { unsetenv("TSS2_LOG") }
     for (name, value) in variables {
         guard setenv(name, value.map(CChar.init(bitPattern:)) + [0], 1) == 0 else {

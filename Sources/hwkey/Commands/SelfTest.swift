@@ -2,12 +2,17 @@ import FoundationEssentials
 import Glibc
 import HardwareKeys
 import HardwareKeysEncoding
+import HardwareKeysHome
+import HardwareKeysProgram
 import HardwareKeysSystem
 import HardwareKeysTPM2
 
 func selfTest(_ call: Invocation) async throws {
     if File.standardError.isTerminal { Console.say("Testing. A slow chip takes some minutes.") }
-    var report = try await call.store.selfTest()
+    var report = try await call.home.tpm().selfTest()
+    for index in report.abilities.indices {
+        report.abilities[index].detail = report.abilities[index].detail.map(Hints.forShell)
+    }
     report.versions["hwkey"] = Main.version
     report.versions["Linux"] = SystemVersions.kernel
     report.versions["System"] = SystemVersions.distribution

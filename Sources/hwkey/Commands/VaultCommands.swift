@@ -3,6 +3,8 @@ import Glibc
 import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysHome
+import HardwareKeysProgram
 import HardwareKeysSealedStorage
 import HardwareKeysSystem
 import HardwareKeysTPM2
@@ -21,7 +23,8 @@ extension Command {
             "vault create", "Create the vault, with conditions for unlocking it.", options: Option.access,
             example: "hwkey vault create --pcrs 7"
         ) {
-            _ = try await $0.createVault()
+            try await $0.interactiveHome.createVault(accessControl: try await $0.accessControl())
+            Console.announceNewVault()
         },
         Command(
             "vault status", "Show the vault's conditions, and whether it can be unlocked or recovered.",
@@ -45,7 +48,7 @@ extension Command {
             }
             Console.say(
                 "Keep this code away from this machine: it opens the vault without the TPM, and is not shown again. Back up "
-                    + "\(call.vaultFile.filePath.quoted) now; the code needs that file.")
+                    + "\(call.home.vaultFile.filePath.quoted) now; the code needs that file.")
         },
         Command(
             "vault recover", "Bind the vault to this TPM with its recovery code.",
@@ -95,19 +98,21 @@ private func showVault(_ call: Invocation) async throws {
     }
     let vault = try await call.vault()
     let status = try await vault.status()
-    let problem = await failure { try await call.store.checkUsable(try await vault.hardwareKey()) }.map { "\($0)" }
+    let problem = await Checkup.find("vault") { try await call.home.tpm().checkUsable(try await vault.hardwareKey()) }
+        .problem.map(Hints.forShell)
     let report = Report(
         generation: status.generation, access: AccessReport(status.accessControl),
         hasRecoveryCode: status.hasRecoveryCode,
         usable: problem == nil, problem: problem)
     try call.report(report) { _ in
         table([
-            ["Record", call.vaultFile.filePath.escaped], ["Generation", String(status.generation)],
+            ["Record", call.home.vaultFile.filePath.escaped], ["Generation", String(status.generation)],
             ["Access", status.accessControl.summary],
             ["Recovery code", status.hasRecoveryCode ? "yes" : "none; `hwkey vault recovery-code` makes one"],
             [
                 "Usable here",
-                problem.map { "no. \($0) \(Vault.outlook(hasRecoveryCode: status.hasRecoveryCode))" } ?? "yes",
+                problem.map { "no. \($0) \(Hints.forShell(Vault.outlook(hasRecoveryCode: status.hasRecoveryCode)))" }
+                    ?? "yes",
             ],
         ])
     }
@@ -126,7 +131,7 @@ private func recoverVault(_ call: Invocation) async throws {
     try await vault.recover(with: code) { old in
         before = old
         after = try await call.accessControl {
-            let rebased = try await Vault.rebased(old, on: call.store)
+            let rebased = try await Vault.rebased(old, on: call.home.store)
             _ = rebased.bootState?.warningOfWeakRegisters()
             return rebased
         }

@@ -2,9 +2,9 @@ import FoundationEssentials
 import HardwareKeys
 import HardwareKeysAttestation
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysPostgres
 import HardwareKeysSystem
-import HardwareKeysTPM2
 
 extension Option {
     fileprivate static let registry = Option(
@@ -102,8 +102,8 @@ extension Command {
 
 extension Invocation {
     fileprivate func registry(creating: Bool = false) async throws -> SQLRegistry {
-        guard let place = self[.registry] ?? Home.variable("HWKEY_REGISTRY") else {
-            return try await .sqlite(at: home.folder.appending(path: "registry.sqlite"))
+        guard let place = self[.registry] ?? Environment.variable("HWKEY_REGISTRY") else {
+            return try await home.registry()
         }
         guard place.hasPrefix("postgres://") || place.hasPrefix("postgresql://") else {
             guard !place.isEmpty, !place.contains("://") else {

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import HardwareKeys
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysTPM2
 
 extension Option {
@@ -33,39 +34,17 @@ extension Invocation {
 
     /// Reads from the TPM only the registers that `list` gives no value.
     func bootState(_ list: String, readingTPM: Bool = true) async throws -> BootState {
-        let bank = list.lowercased().trimmed.split(separator: ":", maxSplits: 1)
-        guard bank.count < 2 || bank[0] == "sha256" else {
-            throw HardwareKeyError.usage("Only the SHA-256 bank can be used. Write --pcrs as 7,11 or 7=HEX.")
-        }
-        var (given, present) = ([Int: Data](), Set<Int>())
-        for entry in (bank.last ?? "").split(whereSeparator: { ",+ \n".contains($0) }) {
-            let parts = entry.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false)
-            guard let index = Int(parts[0]), given[index] == nil, parts.count == 1 || !present.contains(index),
-                case let value = parts.dropFirst().first.map({ Data(hex: $0) }), value != .some(nil)
-            else {
-                throw HardwareKeyError.usage(
-                    "\(entry.quoted) in --pcrs is malformed or repeated. Write it as 7,11 or 7=HEX.")
-            }
-            if let value { given[index] = value } else { present.insert(index) }
-        }
-        guard readingTPM || present.isEmpty else {
-            throw HardwareKeyError.usage("Here --pcrs needs each register's value: 7=HEX,11=HEX.")
-        }
-        if !present.isEmpty { given.merge(try await store.bootState(of: present).registers) { old, _ in old } }
-        return try BootState(registers: given)
+        let registers = try RegisterList(parsing: list)
+        guard !registers.present.isEmpty else { return try BootState(registers: registers.given) }
+        guard readingTPM else { throw HardwareKeyError.usage("Here --pcrs needs each register's value: 7=HEX,11=HEX.") }
+        let present = try await home.tpm().bootState(of: registers.present).registers
+        return try BootState(registers: registers.given.merging(present) { given, _ in given })
     }
 }
 
 extension BootState {
     func warningOfWeakRegisters() -> BootState {
-        if !unmeasuredRegisters.isEmpty {
-            Console.warn(
-                "nothing has been measured into \(PCR.describe(unmeasuredRegisters)), so binding to that says nothing of what was booted."
-            )
-        }
-        if case let resettable = PCR.resettable.intersection(registers.keys).sorted(), !resettable.isEmpty {
-            Console.warn("any program that reaches the TPM can reset \(PCR.describe(resettable)).")
-        }
+        for weakness in weaknesses { Console.warn(weakness) }
         return self
     }
 }

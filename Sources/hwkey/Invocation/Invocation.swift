@@ -2,8 +2,9 @@ import FoundationEssentials
 import Glibc
 import HardwareKeys
 import HardwareKeysEncoding
+import HardwareKeysHome
+import HardwareKeysSealedStorage
 import HardwareKeysSystem
-import HardwareKeysTPM2
 import Synchronization
 
 /// One run of a command: its arguments, and the files, keys and TPM that they name.
@@ -15,13 +16,12 @@ final class Invocation: Sendable {
 
     init(_ arguments: Arguments) throws {
         self.arguments = arguments
-        home = try Home(
-            folder: arguments.options[Option.home.name]?.first, tpm: arguments.options[Option.tpm.name]?.first,
-            timeout: .seconds(
-                try Self.number(arguments.options[Option.timeout.name]?.first, "--timeout", in: 1...86400) ?? 30))
+        func option(_ option: Option) -> String? { arguments.options[option.name]?.first }
+        let seconds = try Self.number(option(.timeout), "--timeout", in: 1...86400) ?? 30
+        guard option(.home) != "" else { throw HardwareKeyError.usage("--home is empty. Name a folder.") }
+        home = try Home(at: option(.home).map(URL.init(literalPath:)), tpm: option(.tpm), timeout: .seconds(seconds))
     }
 
-    var store: TPM2KeyStore { home.store }
     var operands: [String] { arguments.operands }
     /// The first operand. The parser has checked that it is there.
     var name: String { operand(0) ?? "" }
@@ -99,67 +99,35 @@ final class Invocation: Sendable {
             prompt: { request in
                 if request.isNew, let newPIN { return newPIN }
                 return try await PINEntry.ask(request, prefersAskpass: memory != nil)
-            }, approver: Home.approver(command: self[.approverCommand]))
+            }, approver: Environment.approver(command: self[.approverCommand]))
+    }
+
+    /// The home, with PINs and approvals as the options and the terminal give them.
+    var interactiveHome: Home {
+        get throws { home.authenticated(by: try authentication()) }
     }
 
     /// The key that the first operand names.
-    func key() async throws -> HardwareKey { try await home.keys(try authentication()).requiredKey(named: name) }
+    func key() async throws -> HardwareKey { try await interactiveHome.keys.requiredKey(named: name) }
 
     /// PUBLIC: a file, a key's name, or the key itself.
     func publicKey(_ word: String) async throws -> P256PublicKey {
-        func fromFile() throws -> P256PublicKey {
-            let contents = try contents(word, "The public key file")
-            do { return try P256PublicKey(parsing: contents) } catch {
-                throw error.reworded { "\(word.quoted): \($0)" }
-            }
-        }
-        guard word != "-" else { return try fromFile() }
-        let isFile = FileSystem.mode(of: word) != nil && !FileSystem.isFolder(word)
-        let canBeName =
-            (1...Limit.name).contains(word.utf8.count) && (!isFile || (try? home.keys().files.contains(word)) == true)
-        if canBeName, let named = try await home.keys().key(named: word)?.publicKey {
-            guard !isFile || (try? fromFile()) ?? named == named else {
-                throw HardwareKeyError.usage(
-                    "\(word.quoted) is both a key's name and a file that holds another key. Write ./\(word.escaped) for the file, "
-                        + "or work in another folder.")
-            }
-            return named
-        }
-        // Naming it as a missing file would copy a private key into the log.
-        if !isFile, word.contains("-----") || word.hasPrefix("{") || word.hasPrefix("AGE-") {
-            return try P256PublicKey(parsing: word.utf8Data)
-        }
-        if !isFile, let key = try unlessMalformed({ try P256PublicKey(parsing: word.utf8Data) }) { return key }
-        let looksLikePath =
-            ["/", "./", "../"].contains(where: word.hasPrefix)
-            || [".pem", ".der", ".pub", ".crt", ".jwk"].contains(where: word.hasSuffix)
-        guard isFile || looksLikePath else {
-            throw HardwareKeyError(.notFound, "There is no key and no file named \(word.quoted). See `hwkey key list`.")
-        }
-        return try fromFile()
+        try await home.publicKey(meantBy: word) { try contents(word, "The public key file") }
+    }
+
+    func vault() async throws -> Vault { try await interactiveHome.requiredVault() }
+
+    func vaultCreatedIfMissing() async throws -> Vault {
+        let (vault, isNew) = try await interactiveHome.vault(ifMissingCreatingWith: accessControl)
+        if isNew { Console.announceNewVault() }
+        return vault
     }
 }
 
-extension JSON {
-    /// JSON itself lets DEL, the C1 controls and direction marks through, and a terminal would obey them.
-    static func terminalSafeText(_ value: some Encodable) throws -> String {
-        String(decoding: try encode(value, pretty: true), as: UTF8.self).unicodeScalars.reduce(into: "") {
-            text, scalar in
-            guard scalar.value >= 0x7f, scalar == "\u{fffd}" || String(scalar).escaped != String(scalar) else {
-                return text.unicodeScalars.append(scalar)
-            }
-            text += "\\u" + Data(bigEndian: UInt16(truncatingIfNeeded: scalar.value)).hex
-        }
-    }
-}
-
-/// Lays out rows in columns.
-func table(_ rows: [[String]]) -> [String] {
-    let widths = rows.reduce(into: [Int: Int]()) { widths, row in
-        for (column, cell) in row.enumerated() { widths[column] = max(widths[column] ?? 0, cell.count) }
-    }
-    return rows.map { row in
-        row.enumerated().map { $0 == row.count - 1 ? $1 : $1 + Help.spaces(min(widths[$0] ?? 0, 40) - $1.count) }
-            .joined(separator: "  ")
+extension Console {
+    static func announceNewVault() {
+        say(
+            "Created the vault. It has no recovery code yet, so it dies with this TPM: run `hwkey vault recovery-code`."
+        )
     }
 }

@@ -4,14 +4,15 @@ import Glibc
 import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysHome
+import HardwareKeysProgram
 import HardwareKeysSystem
-import HardwareKeysTPM2
 
 /// Messages to the person at the keyboard, and secrets from them.
 enum Console {
     private static let gate = Gate()
 
-    static func say(_ message: String) { try? File.standardError.write((message + "\n").utf8Data) }
+    static func say(_ message: String) { try? File.standardError.write((Hints.forShell(message) + "\n").utf8Data) }
 
     static func warn(_ message: String) { say("Warning: " + message) }
 
@@ -24,8 +25,8 @@ enum Console {
         -> SecretBuffer?
     {
         try await gate.pass {
-            let requirement = Home.variable("SSH_ASKPASS_REQUIRE")
-            let askpass = requirement == "never" ? nil : Home.variable("SSH_ASKPASS")
+            let requirement = Environment.variable("SSH_ASKPASS_REQUIRE")
+            let askpass = requirement == "never" ? nil : Environment.variable("SSH_ASKPASS")
             let skipsTerminal = askpass != nil && (prefersAskpass || requirement == "force" || requirement == "prefer")
             if !skipsTerminal, let terminal = try? File(opening: "/dev/tty", flags: O_RDWR) {
                 return try await offload { try readLine(question, on: terminal) }

@@ -22,9 +22,10 @@ struct ImportRuleTests {
         "Testing": [""],
         "SSH": [""],
         "Age": ["ECIES"],
-        "hwkey": ["TPM2", "SealedStorage", "Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
+        "hwkey": ["Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
         "age-plugin-hwkey": ["Program", "Age"],
-        "Program": ["TPM2", "CSystem", "CQuickStart"],
+        "Home": ["TPM2", "SealedStorage", "Attestation"],
+        "Program": ["Home", "CSystem", "CQuickStart"],
     ]
 
     private static func reachable(from target: String) -> Set<String> {

@@ -1,0 +1,119 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysEncoding
+import HardwareKeysSealedStorage
+import HardwareKeysSystem
+package import HardwareKeysTPM2
+
+/// The state of a home on a TPM. Each part is examined whatever became of the others; nobody is asked for anything.
+package struct Checkup: Sendable {
+    package struct Finding: Sendable {
+        package let name: String
+        /// Nil when it is usable.
+        package let problem: (any Error)?
+    }
+
+    /// Known even of a TPM that tells nothing else. Nil when it could not be reached.
+    package private(set) var model: TPM2Model?
+    package private(set) var diagnosis: TPM2Diagnosis?
+    package private(set) var tpmProblem: (any Error)?
+    package private(set) var keys: [Finding] = []
+    package private(set) var vault: Finding?
+    package private(set) var keychain: Finding?
+    /// About what is stored. The diagnosis has advice about the TPM.
+    package private(set) var warnings: [String] = []
+    private var listingProblem: (any Error)?
+    private let home: Home
+    private let tpm: TPM2KeyStore
+
+    package init(of home: Home) async throws {
+        self.home = home.authenticated(by: .nonInteractive)
+        tpm = try home.tpm()
+        await examineTPM()
+        await examineKeys()
+        await examineStorage()
+    }
+
+    /// The first reason why the home as a whole cannot be used. Single keys do not count.
+    package var failure: (any Error)? {
+        let ofStorage = [vault, keychain].compactMap { finding in
+            finding?.problem?.reworded { "The \(finding?.name ?? "") cannot be used. \($0)" }
+        }
+        return tpmProblem ?? listingProblem ?? ofStorage.first
+    }
+
+    private mutating func examineTPM() async {
+        do {
+            model = try await tpm.model()
+            diagnosis = try await tpm.diagnose()
+            try await tpm.checkSupportsKeys()
+        } catch {
+            tpmProblem = error
+        }
+    }
+
+    private mutating func examineKeys() async {
+        do {
+            for (name, key) in try await home.keys.allKeys() {
+                keys.append(await Self.find(name) { try await checkUsable(try key.get()) })
+                if let key = try? key.get() {
+                    try warnIfUnderAnothersParent(
+                        key, called: "The key \(name.quoted)", remedy: "Replace it with a new key.")
+                }
+            }
+        } catch {
+            warnings.append("The keys could not be listed. \(error)")
+            listingProblem = error
+        }
+    }
+
+    private mutating func examineStorage() async {
+        let opened: Vault
+        do {
+            guard let existing = try await home.vault() else { return }
+            opened = existing
+        } catch {
+            vault = Finding(name: "vault", problem: error)
+            return
+        }
+        let finding = await Self.find("vault") { try await examine(opened) }
+        vault = finding
+        let isSurelyAbsent = (try? FileSystem.exists(home.keychainFile.filePath)) == false
+        guard !isSurelyAbsent else { return }
+        keychain = await Self.find("keychain") { [home] in try await home.keychain(vault: opened).checkUsable() }
+    }
+
+    private mutating func examine(_ vault: Vault) async throws {
+        if try await !vault.status().hasRecoveryCode {
+            warnings.append(
+                "The vault has no recovery code, so it and all secrets die with this TPM. Use `makeRecoveryCode()`.")
+        }
+        let key = try await vault.hardwareKey()
+        try await checkUsable(key)
+        try warnIfUnderAnothersParent(key, called: "The vault", remedy: "Use `rotate()`.")
+        if key.accessControl.conditions.isDisjoint(with: [.pin, .approver]) { try await vault.unlock() }
+    }
+
+    /// A TPM that did not answer is not waited for again.
+    private func checkUsable(_ key: HardwareKey) async throws {
+        if model == nil, let tpmProblem { throw tpmProblem }
+        try await tpm.checkUsable(key)
+    }
+
+    private mutating func warnIfUnderAnothersParent(_ key: HardwareKey, called subject: String, remedy: String) throws {
+        guard let diagnosis, try diagnosis.dependsOnAnothersParent(key) else { return }
+        let needsSetup = diagnosis.hasOwnerPassword && diagnosis.standardParentHandle == nil
+        warnings.append(
+            "\(subject) was made under another program's key at 0x81000001, and may be lost with it. "
+                + (needsSetup ? "Use `setUp()`. " : "") + remedy)
+    }
+
+    package static func find(_ name: String, _ check: () async throws -> Void) async -> Finding {
+        do {
+            try await check()
+            return Finding(name: name, problem: nil)
+        } catch {
+            return Finding(name: name, problem: error)
+        }
+    }
+}

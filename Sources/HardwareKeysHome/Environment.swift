@@ -1,0 +1,45 @@
+import FoundationEssentials
+import Glibc
+package import HardwareKeys
+import HardwareKeysSystem
+
+/// What the process's variables say of the installation.
+package enum Environment {
+    /// An empty variable counts as unset.
+    package static func variable(_ name: String) -> String? {
+        getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }
+    }
+
+    static func defaultHome() throws -> URL { URL(literalPath: try variable("HWKEY_HOME") ?? dataFolder() + "/hwkey") }
+
+    /// Runs a shell command with the challenge on its standard input, and reads the signature from its output.
+    ///
+    /// - Parameter command: By default the one in HWKEY_APPROVER_COMMAND.
+    package static func approver(command: String? = nil) -> AuthenticationContext.Approver {
+        { request in
+            guard let command = command ?? variable("HWKEY_APPROVER_COMMAND") else {
+                throw HardwareKeyError(
+                    .notApproved,
+                    "Each use of this key needs an approval. Give `approver(command:)`, or set HWKEY_APPROVER_COMMAND.")
+            }
+            let environment = ["HWKEY_KEY_NAME": request.keyName ?? "", "HWKEY_REASON": request.reason]
+            do {
+                return try await HelperProgram.answer(
+                    ["/bin/sh", "-c", command], input: request.challenge, environment: environment
+                )
+                .map(P256Signature.init(parsing:))
+            } catch let error as HardwareKeyError {
+                throw HardwareKeyError(.notApproved, "The approver command gave no approval. \(error.message)")
+            }
+        }
+    }
+
+    private static func dataFolder() throws -> String {
+        if let folder = variable("XDG_DATA_HOME"), folder.hasPrefix("/") { return folder }
+        guard let home = variable("HOME") ?? getpwuid(geteuid()).map({ String(cString: $0.pointee.pw_dir) }) else {
+            throw HardwareKeyError(
+                .invalidInput, "This user has no home folder. Name one with `Home(at:)`, or set HWKEY_HOME.")
+        }
+        return home + "/.local/share"
+    }
+}

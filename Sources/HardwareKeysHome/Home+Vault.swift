@@ -1,0 +1,99 @@
+package import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysEncoding
+public import HardwareKeysSealedStorage
+import HardwareKeysSystem
+
+extension Home {
+    /// The vault, still locked, or nil if there is none. A keychain whose vault is missing is an error.
+    ///
+    /// Each call gives a vault of its own to unlock, so keep it.
+    ///
+    /// - Parameters:
+    ///   - accessControl: A vault that lacks some of these conditions is refused.
+    ///   - idleTime: How long after its last use the vault locks itself; nil for never.
+    public func vault(requiring accessControl: AccessControl = .unrestricted, lockingAfter idleTime: Duration? = nil)
+        async throws -> Vault?
+    {
+        guard try await hasVault() else { return nil }
+        return try await Vault.open(
+            in: store, storage: .file(vaultFile), requiring: accessControl, authentication: authentication,
+            lockingAfter: idleTime)
+    }
+
+    /// The vault, created if there is none. One that exists and lacks some of `accessControl` is refused.
+    public func vault(creatingWith accessControl: AccessControl, lockingAfter idleTime: Duration? = nil) async throws
+        -> Vault
+    {
+        _ = try await hasVault()
+        return try await Vault.openOrCreate(
+            in: store, storage: .file(vaultFile), accessControl: accessControl, authentication: authentication,
+            lockingAfter: idleTime)
+    }
+
+    /// Creates the vault, and refuses if there is one.
+    @discardableResult
+    public func createVault(accessControl: AccessControl = .unrestricted) async throws -> Vault {
+        _ = try await hasVault()
+        return try await Vault.create(
+            in: store, storage: .file(vaultFile), accessControl: accessControl, authentication: authentication)
+    }
+
+    /// Binds the vault to this store with its recovery code. `accessControl` is as for `Vault.recover`.
+    @discardableResult
+    public func recoverVault(with code: RecoveryCode, accessControl: AccessControl? = nil) async throws -> Vault {
+        try await Vault.recover(
+            with: code, in: store, storage: .file(vaultFile), accessControl: accessControl,
+            authentication: authentication)
+    }
+
+    /// The keychain. If there is no vault yet, one without conditions is created.
+    ///
+    /// - Parameters:
+    ///   - service: The group of items.
+    ///   - vault: This home's vault, if you have it open already or want to demand conditions of it.
+    public func keychain(service: String = "default", vault: Vault? = nil) async throws -> Keychain {
+        if let vault { return try await Keychain(at: keychainFile, service: service, vault: vault) }
+        return try await keychain(service: service, vault: try await self.vault(creatingWith: .unrestricted))
+    }
+
+    package var vaultFile: URL { folder.appending(path: "vault") }
+    var keychainFile: URL { folder.appending(path: "keychain.sqlite") }
+
+    package func requiredVault() async throws -> Vault {
+        guard let vault = try await vault() else {
+            throw HardwareKeyError(
+                .notFound,
+                "There is no vault at \(vaultFile.filePath.quoted). Check `Home(at:)`, restore that file from a backup, or use `createVault()`."
+            )
+        }
+        return vault
+    }
+
+    /// An existing vault is taken whatever its conditions, so `accessControl` is asked only for a new one.
+    package func vault(ifMissingCreatingWith accessControl: () async throws -> AccessControl) async throws -> (
+        vault: Vault, isNew: Bool
+    ) {
+        if let existing = try await vault() { return (existing, false) }
+        let access = try await accessControl()
+        do {
+            return (try await createVault(accessControl: access), true)
+        } catch  where error.hardwareKeyCode == .alreadyExists {
+            return (try await vault(creatingWith: access), false)
+        }
+    }
+
+    /// A keychain without its vault must not read as empty, and a new vault would only bury the problem.
+    private func hasVault() async throws -> Bool {
+        try await offload {
+            // Looked for first, because a racing process makes it second.
+            let hasKeychain = try FileSystem.exists(keychainFile.filePath)
+            if try FileSystem.exists(vaultFile.filePath) { return true }
+            guard hasKeychain else { return false }
+            throw HardwareKeyError(
+                .storageFailure,
+                "The keychain's vault, \(vaultFile.filePath.quoted), is missing. Restore it from a backup, or move the keychain away to start anew."
+            )
+        }
+    }
+}

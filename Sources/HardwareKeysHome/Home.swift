@@ -1,0 +1,87 @@
+public import FoundationEssentials
+public import HardwareKeys
+public import HardwareKeysAttestation
+import HardwareKeysSystem
+public import HardwareKeysTPM2
+
+/// One installation: a store, and the folder with its keys, vault, keychain and approvals.
+///
+/// With no arguments it is the one that the `hwkey` command uses, so the two share their keys and secrets:
+///
+/// ```swift
+/// let token = try await Home().keychain().string(for: "token")
+/// ```
+///
+/// Making a home touches neither the folder nor the hardware.
+public struct Home: Sendable {
+    /// Where everything is kept. It is made, for its owner only, when something is first stored.
+    public let folder: URL
+    /// The hardware.
+    public let store: any HardwareKeyStore
+    private(set) var authentication: AuthenticationContext
+
+    /// A home on a TPM.
+    ///
+    /// - Parameters:
+    ///   - folder: By default the one in `HWKEY_HOME`, or else `hwkey` in the user's data folder, `~/.local/share`.
+    ///   - tpm: `device`, `emulator` or a TCTI string. By default the one in `HWKEY_TPM`, or else `device`.
+    ///   - timeout: How long to wait for the answer to one command, or for a turn on a shared TPM.
+    ///   - authentication: The source of PINs and approvals.
+    public init(
+        at folder: URL? = nil, tpm: String? = nil, timeout: Duration = .seconds(30),
+        authentication: AuthenticationContext = .nonInteractive
+    ) throws {
+        let folder = try folder ?? Environment.defaultHome()
+        let name = tpm ?? Environment.variable("HWKEY_TPM") ?? "device"
+        let location: TPM2KeyStore.Location =
+            name == "emulator" ? .emulator(at: folder.appending(path: "emulator")) : .tcti(name)
+        let store = TPM2KeyStore(location, bootApprovals: Self.bootApprovals(in: folder), timeout: timeout)
+        try self.init(at: folder, store: store, authentication: authentication)
+    }
+
+    /// A home on any store. The other parameters are those of ``init(at:tpm:timeout:authentication:)``.
+    public init(
+        at folder: URL? = nil, store: any HardwareKeyStore, authentication: AuthenticationContext = .nonInteractive
+    ) throws {
+        self.folder = try folder ?? Environment.defaultHome()
+        self.store = store
+        self.authentication = authentication
+    }
+
+    /// The same home, taking its PINs and approvals from `context`.
+    public func authenticated(by context: AuthenticationContext) -> Home {
+        var home = self
+        home.authentication = context
+        return home
+    }
+
+    /// The named keys.
+    public var keys: KeyDirectory {
+        KeyDirectory(at: folder.appending(path: "keys"), store: store, authentication: authentication)
+    }
+
+    /// The installed boot approvals. A TPM store that you make yourself must be given these to heed them.
+    public var bootApprovals: BootApprovalDirectory { Self.bootApprovals(in: folder) }
+
+    /// This host's enrollment and assertion counters.
+    public var attestation: AttestationService {
+        AttestationService(at: folder.appending(path: "attestation"), store: store, authentication: authentication)
+    }
+
+    /// The verifier's registry, which is made if it is missing.
+    public func registry() async throws -> SQLRegistry {
+        try await .sqlite(at: folder.appending(path: "registry.sqlite"))
+    }
+
+    /// The store, for what only a TPM can do. Throws `unsupported` if it is another kind.
+    public func tpm() throws -> TPM2KeyStore {
+        guard let tpm = store as? TPM2KeyStore else {
+            throw HardwareKeyError(.unsupported, "This needs a TPM, and the home's store is none.")
+        }
+        return tpm
+    }
+
+    private static func bootApprovals(in folder: URL) -> BootApprovalDirectory {
+        BootApprovalDirectory(at: folder.appending(path: "boot-approvals"))
+    }
+}
