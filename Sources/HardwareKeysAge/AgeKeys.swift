@@ -18,7 +18,7 @@ package enum AgeIdentity {
             foundVersion >= version
         else {
             throw HardwareKeyError(
-                .invalidInput, "This is not an identity of hwkey. Write one with `hwkey age-identity NAME`.")
+                .invalidInput, "This is not an identity of this plugin. Write one with `AgeIdentity.encode(_:)`.")
         }
         guard foundVersion == version else { throw Failure.newerVersion(of: "age identity", Int(foundVersion)) }
         return try P256PublicKey(compressedRepresentation: data.dropFirst())

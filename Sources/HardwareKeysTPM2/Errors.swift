@@ -42,7 +42,7 @@ extension HardwareKeyError {
             + "causes that: end it, and try again. The kernel's log has the TPM's code.")
 
     static func badResponse(_ reason: String) -> Self {
-        Self(.hardwareFailure, "The TPM's answer was discarded, because \(reason). Try again, then run `hwkey doctor`.")
+        Self(.hardwareFailure, "The TPM's answer was discarded, because \(reason). Try again, then see `diagnose()`.")
     }
 
     static func cannotOpenDevice(_ path: String, _ errorNumber: Int32) -> Self {
@@ -54,7 +54,7 @@ extension HardwareKeyError {
                 : "The TPM at \(path.escaped) could not be opened: \(Failure.describe(errorNumber))."
             return Self(
                 .hardwareUnavailable,
-                "\(problem) For tests, ask for the emulator: `--tpm emulator`, or `.emulator(at:)` in Swift.",
+                "\(problem) For tests, ask for the emulator: `.emulator(at:)`.",
                 backendStatus: status)
         }
         var file = stat()
@@ -102,7 +102,7 @@ extension HardwareKeyError {
         } else if status.matches(ResponseCode.failure) {
             self.init(.hardwareFailure, "The TPM is in failure mode. Restart it by turning the machine off and on.")
         } else {
-            self.init(.hardwareFailure, "The TPM failed (\(status.explanation)). Try again, then run `hwkey doctor`.")
+            self.init(.hardwareFailure, "The TPM failed (\(status.explanation)). Try again, then see `diagnose()`.")
         }
         backendStatus = status.rawValue
     }

@@ -61,7 +61,8 @@ public struct AttestationAuthority: Sendable {
         guard try FileSystem.exists(files.version) else {
             throw HardwareKeyError(
                 .notFound,
-                "There is no authority in \(files.folder.quoted). Check the path, or run `hwkey authority init`.")
+                "There is no authority in \(files.folder.quoted). Check the path, or use `AttestationAuthority.create(at:trusting:)`."
+            )
         }
         let version = Int(try read(files.version).pastedText)
         if let version, version > Files.version { throw Failure.newerVersion(of: "authority", version) }

@@ -34,7 +34,7 @@ struct EndorsementPolicy: Sendable {
         guard !keys.isEmpty, readable.count == keys.count else {
             throw HardwareKeyError(
                 .invalidInput,
-                "An allowed endorsement key must be a public key, as `hwkey enroll endorsement-key` prints it, or that key's "
+                "An allowed endorsement key must be a public key, as `endorsementPublicKey()` gives it, or that key's "
                     + "certificate. A maker's root belongs in the authority's ek-roots.")
         }
         return try readable.map { try $0.subjectPublicKeyInfo }
@@ -74,7 +74,8 @@ struct EndorsementPolicy: Sendable {
             ?? HardwareKeyError(
                 .untrustedCertificate,
                 "The request has no endorsement certificate, and its key is not on the allow-list. Enroll with the certificate "
-                    + "that the TPM's maker hands out, or add the key with `hwkey authority allow`.")
+                    + "that the TPM's maker hands out (`enrollmentRequest(certificate:)`), or add the key with `allow(endorsementKeys:)`."
+            )
     }
 
     private static func key(of leaf: Certificate, unlessSameAs requested: PublicArea) throws -> PublicArea {
@@ -100,7 +101,8 @@ struct EndorsementPolicy: Sendable {
             intermediates: try Certificate.readableEncodings(in: endorsement.intermediates).prefix(16).compactMap(
                 Certificate.init(der:)), at: now,
             remedy:
-                "Put the maker's root and intermediates into the authority's ek-roots, or use `hwkey authority allow`.")
+                "Put the maker's root and intermediates into the authority's ek-roots, or use `allow(endorsementKeys:)`."
+        )
         // Makers' roots also sign things other than endorsement keys.
         guard var identity = try TPMIdentity(in: leaf), !leaf.isAuthority,
             try leaf.hasExtendedKeyUsage(TPMIdentity.endorsementKeyPurpose) != false
@@ -110,7 +112,7 @@ struct EndorsementPolicy: Sendable {
         guard try leaf.publicKey?.hasSamePublicKey(as: key) == true else {
             throw HardwareKeyError(
                 .keyMismatch,
-                "The endorsement certificate is for another key than the one in the request. If the TPM's keys were replaced, get a new certificate from its maker, or use `hwkey authority allow`."
+                "The endorsement certificate is for another key than the one in the request. If the TPM's keys were replaced, get a new certificate from its maker, or use `allow(endorsementKeys:)`."
             )
         }
         identity.manufacturer = Self.manufacturerAliases[identity.manufacturer] ?? identity.manufacturer

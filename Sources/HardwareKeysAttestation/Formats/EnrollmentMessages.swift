@@ -35,7 +35,7 @@ package struct EnrollmentRequest {
 
     package init(parsing data: Data) throws {
         let fields = try Self.format.fields(
-            5, in: data, code: .invalidInput, remedy: "Give what `hwkey enroll request` wrote.")
+            5, in: data, code: .invalidInput, remedy: "Give what `enrollmentRequest()` made.")
         endorsement = Endorsement(
             publicArea: fields[0], certificate: fields[1], intermediates: fields[2],
             manufacturer: try ByteReader.parse(fields[3]) { try $0.integer() })
@@ -70,7 +70,7 @@ package struct EnrollmentResponse {
 
     package init(parsing data: Data) throws {
         let fields = try Self.format.fields(
-            4, in: data, code: .invalidInput, remedy: "Give what `hwkey authority issue` wrote.")
+            4, in: data, code: .invalidInput, remedy: "Give what `issue(_:)` made.")
         (attestationKeyName, credential, encryptedSeed, box) = (fields[0], fields[1], fields[2], fields[3])
         guard credential.count <= 132, encryptedSeed.count <= 512 else { throw Self.notAuthentic }
     }

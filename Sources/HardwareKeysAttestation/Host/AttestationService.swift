@@ -59,7 +59,7 @@ public struct AttestationService: Sendable {
         guard let enrollment = try await offload({ try files.enrollment() }) else {
             throw HardwareKeyError(
                 .notFound,
-                "This host is not enrolled. Enroll it with an authority first: `hwkey enroll request`, or `enrollmentRequest()` in Swift."
+                "This host is not enrolled. Enroll it with an authority first: `enrollmentRequest()`."
             )
         }
         let certification = try await key.authorized(to: "attest it") {

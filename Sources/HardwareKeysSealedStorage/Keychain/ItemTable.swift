@@ -112,6 +112,6 @@ struct ItemTable {
         HardwareKeyError(
             .decryptionFailed,
             "\(subject) in the keychain was changed or damaged. Restore the file from a backup, or remove what is damaged "
-                + "(`hwkey secret prune`).")
+                + "(`removeDamagedItems()`).")
     }
 }

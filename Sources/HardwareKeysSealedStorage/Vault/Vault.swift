@@ -174,7 +174,7 @@ public final class Vault: Sendable {
 
     package static func outlook(hasRecoveryCode: Bool) -> String {
         hasRecoveryCode
-            ? "If that cannot be mended, the vault's recovery code brings everything back (`hwkey vault recover`)."
+            ? "If that cannot be mended, the vault's recovery code brings everything back (`Vault.recover(with:)`)."
             : "The vault has no recovery code, so there is no other way in."
     }
 }

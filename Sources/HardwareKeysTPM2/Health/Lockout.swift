@@ -45,7 +45,9 @@ struct Lockout {
 
     static func wrongPIN(_ status: ResponseCode, state: Lockout?, wasGiven: Bool) -> HardwareKeyError {
         var message =
-            wasGiven ? "Wrong PIN." : "The key has a PIN, though its file said otherwise. Adopt it again with --pin."
+            wasGiven
+            ? "Wrong PIN."
+            : "The key has a PIN, though its file said otherwise. Adopt it again with `requiresPIN: true`."
         if let state {
             message +=
                 state.triesLeft == 0

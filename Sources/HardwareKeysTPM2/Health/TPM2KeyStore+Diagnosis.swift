@@ -117,7 +117,7 @@ extension Workspace {
             ),
             (
                 needsSetup && !lockout.hasOwnerPassword,
-                "The parent key is derived anew by every process. `hwkey setup` stores it, which is faster and keeps keys "
+                "The parent key is derived anew by every process. `setUp()` stores it, which is faster and keeps keys "
                     + "working if an owner password is set later."
             ),
             (

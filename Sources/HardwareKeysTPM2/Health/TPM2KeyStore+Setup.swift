@@ -25,7 +25,7 @@ extension TPM2KeyStore {
             guard let handle = try await tpm.run({ try $0.standardParentHandle() }) else {
                 throw HardwareKeyError(
                     .ownerPasswordRequired,
-                    "The TPM has an owner password, and setting up needs it (--owner-password-file).")
+                    "The TPM has an owner password, and setting up needs it (`ownerPassword:`).")
             }
             return Setup(handle: handle, isNew: false)
         }

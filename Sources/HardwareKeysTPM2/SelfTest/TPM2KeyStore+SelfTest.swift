@@ -56,7 +56,7 @@ extension TPM2KeyStore {
         guard error.mayBlameInput else {
             return "\(error.code): OpenSSL could not compute. Check its installation and configuration."
         }
-        let message = areAnonymous.contains(error.code) ? error.message : "`hwkey doctor` says more."
+        let message = areAnonymous.contains(error.code) ? error.message : "`diagnose()` says more."
         return "\(error.code)\(status): \(message)"
     }
 }

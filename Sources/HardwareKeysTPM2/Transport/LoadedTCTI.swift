@@ -69,8 +69,8 @@ final class LoadedTCTI: Transport {
         let unusable = HardwareKeyError(
             .hardwareUnavailable,
             "The TCTI \(mailbox.configuration.quoted) could not be opened (\(ResponseCode(status).explanation)). Check its "
-                + "spelling, that its library is installed, and that the TPM behind it runs. For `--tpm`, the other choices are "
-                + "device and emulator.", backendStatus: status)
+                + "spelling, that its library is installed, and that the TPM behind it runs. The other choices are "
+                + "`.device` and `.emulator(at:)`.", backendStatus: status)
         while true {
             mailbox.hasCommand.wait()
             guard let command = mailbox.command.withLock({ $0 }) else { break }

@@ -70,7 +70,8 @@ extension Workspace {
             nearest.map { "The key's boot authority has not approved this boot state. Changed: \(PCR.describe($0.1))." }
             ?? "No approval by the key's boot authority is installed."
         throw Refusal(
-            .bootStateMismatch, "\(problem) Approve the state with `hwkey boot approve`, then run `hwkey boot install`."
+            .bootStateMismatch,
+            "\(problem) Approve the state with `BootApproval(of:by:)`, then use `BootApprovalDirectory.install(_:)`."
         )
     }
 }

@@ -5,7 +5,7 @@ import HardwareKeysTPM2Wire
 
 extension Workspace {
     static let ownerPasswordRemedy =
-        "Run `hwkey setup` once with that password, which stores the parent key in the TPM."
+        "Use `setUp()` once with that password, which stores the parent key in the TPM."
 
     /// Finds the very key that `reference` names.
     func selectParent(_ reference: ParentReference) throws -> ESYS.Object {
@@ -24,7 +24,7 @@ extension Workspace {
                 + "or empty any owner password so that it can be derived."
         }
         if try Lockout(reading: bus).hasOwnerPassword, try persistentParent(where: \.looksStandard) != nil {
-            message += " If it worked here until an owner password was set, run `hwkey setup` with that password."
+            message += " If it worked here until an owner password was set, use `setUp()` with that password."
         }
         throw Refusal(.foreignKey, message)
     }
@@ -115,7 +115,7 @@ extension Workspace {
         }
     }
 
-    /// `hwkey setup` goes to the spare handles only when 0x81000001 is someone else's, so those come first.
+    /// Setting up goes to the spare handles only when 0x81000001 is someone else's, so those come first.
     private func storageHandles() throws -> [UInt32] {
         let handles = try bus.handles(from: TPMHandle.storageKeys.lowerBound).filter(TPMHandle.storageKeys.contains)
         let spare = handles.filter(TPMHandle.spareStorageKeys.contains)

@@ -83,11 +83,11 @@ struct Personality: Sendable, CustomTestStringConvertible {
     private static let noCertificates = Personality(
         testDescription: "no endorsement certificate",
         filter: { .editing(.handles) { $0.starts(with: [0x01, 0xc0]) ? nil : $0 } },
-        refusals: every([.attest, .enrollWithP384], "authority allow"))
+        refusals: every([.attest, .enrollWithP384], "allow(endorsementKeys:)"))
 
     private static let newEndorsementSeed = Personality(
         testDescription: "certificates for other keys", prepare: tools("tpm2_changeeps"),
-        refusals: every([.attest, .enrollWithP384], "authority allow"))
+        refusals: every([.attest, .enrollWithP384], "allow(endorsementKeys:)"))
 
     private static let unavailableNV = Personality(
         testDescription: "NV_UNAVAILABLE and CANCELED now and then",

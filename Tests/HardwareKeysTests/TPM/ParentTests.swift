@@ -79,7 +79,7 @@ struct ParentTests {
                 tpm.tap.filter = .refusing(with: 0x184) { $0.name == "Create" && $0.number(at: 10) == 0x8100_0001 }
             }
             try await tpm.tools("tpm2_changeauth -c o secret")
-            await expectError(.ownerPasswordRequired, saying: "hwkey setup") { try await HardwareKey(in: tpm.store) }
+            await expectError(.ownerPasswordRequired, saying: "`setUp()`") { try await HardwareKey(in: tpm.store) }
             try await tpm.store.setUp { try PIN("secret") }
             try await HardwareKey(in: tpm.store).exercise()
             #expect(try tpm.failedTries == 0)

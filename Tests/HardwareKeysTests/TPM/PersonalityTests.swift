@@ -57,7 +57,7 @@ struct PersonalityTests {
                 } catch let error as HardwareKeyError {
                     let words = personality.refusals[operation]
                     #expect(words.map(error.message.contains) == true, "\(operation): \(error)")
-                    #expect(!error.message.contains("hwkey doctor"), "\(operation): \(error)")
+                    #expect(!error.message.contains("diagnose()"), "\(operation): \(error)")
                 }
             }
             let selfTest = try await tpm.store.selfTest()

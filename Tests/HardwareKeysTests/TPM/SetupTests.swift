@@ -22,7 +22,7 @@ struct SetupTests {
         try await TestTPM.with { tpm in
             let key = try await HardwareKey(in: tpm.store)
             try await tpm.tools("tpm2_changeauth -c o 'the owner password'")
-            await expectError(.ownerPasswordRequired, saying: "hwkey setup") { try await key.exercise() }
+            await expectError(.ownerPasswordRequired, saying: "`setUp()`") { try await key.exercise() }
             #expect(try await tpm.store.randomBytes(count: 8).count == 8)
             await expectError(.ownerPasswordRequired) { try await tpm.store.setUp() }
             await expectError(.ownerPasswordRequired, saying: "refused") {
@@ -67,7 +67,7 @@ struct SetupTests {
 
             if passwordComesFirst {
                 try await tpm.tools("tpm2_changeauth -c o secret")
-                await expectError(.foreignKey, saying: "hwkey setup") { try await before.exercise() }
+                await expectError(.foreignKey, saying: "`setUp()`") { try await before.exercise() }
             }
             #expect(try await tpm.store.setUp { try PIN("secret") }.handle == 0x8100_0100)
             if !passwordComesFirst { try await tpm.tools("tpm2_changeauth -c o secret") }
