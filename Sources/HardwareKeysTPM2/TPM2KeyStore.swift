@@ -101,7 +101,9 @@ public final class TPM2KeyStore: Sendable {
                     try operation(workspace, Credentials(pin: pin, bootApprovals: approvals, approval: approval))
                 }
             }
-            guard access.approver != nil else { return try await tpm.run(unheard: unheard) { try use($0, nil) } }
+            guard access.approver != nil else {
+                return try await tpm.run(repeating: .safe, unheard: unheard) { try use($0, nil) }
+            }
             return try await withApproval(for: key, from: authorization, unheard: unheard, use)
         }
     }
@@ -111,7 +113,7 @@ public final class TPM2KeyStore: Sendable {
     }
 
     func checkUsable(_ key: WrappedKey, approvals: [BootApproval]) async throws {
-        try await tpm.run { workspace in
+        try await tpm.run(repeating: .safe) { workspace in
             _ = try workspace.load(key)
             try workspace.checkBootState(for: key.accessControl, approvals: approvals)
         }

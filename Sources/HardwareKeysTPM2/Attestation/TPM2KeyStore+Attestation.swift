@@ -8,7 +8,9 @@ import HardwareKeysTPM2Wire
 
 extension TPM2KeyStore: AttestingKeyStore {
     package func endorsement(_ kind: EndorsementKeyKind?, certificates: Data?) async throws -> Endorsement {
-        var endorsement = try await tpm.run { try EndorsementSearch.run(in: $0, for: kind, given: certificates) }
+        var endorsement = try await tpm.run(repeating: .safe) {
+            try EndorsementSearch.run(in: $0, for: kind, given: certificates)
+        }
         if kind == nil { try await addDefaultKey(to: &endorsement) }
         if endorsement.certificate.isEmpty, case .emulator(let folder) = endpoint {
             let key = try PublicArea(parsing: endorsement.publicArea).openSSLKey
@@ -27,7 +29,7 @@ extension TPM2KeyStore: AttestingKeyStore {
             try PublicArea(parsing: $0).key.kind
         }
         guard Set(kinds).isDisjoint(with: [EndorsementKeyKind.p256, .p384, .rsa2048].map(\.rawValue)) else { return }
-        let found = try await tpm.run { workspace -> Data? in
+        let found = try await tpm.run(repeating: .safe) { workspace -> Data? in
             do {
                 return try EndorsementSearch.run(in: workspace, for: .p256, given: nil).publicArea
             } catch is Refusal {
@@ -45,7 +47,9 @@ extension TPM2KeyStore: AttestingKeyStore {
     }
 
     package func createAttestationKey() async throws -> AttestationKey {
-        let key = try await tpm.run { try $0.create(.attestationKey, accessControl: .unrestricted, pin: nil) }
+        let key = try await tpm.run(repeating: .safe) {
+            try $0.create(.attestationKey, accessControl: .unrestricted, pin: nil)
+        }
         return AttestationKey(wrapped: try key.encoded, publicArea: try key.publicArea.encoded)
     }
 
@@ -53,7 +57,7 @@ extension TPM2KeyStore: AttestingKeyStore {
         async throws -> SecretBytes
     {
         let (key, endorsementKey) = (try WrappedKey(parsing: attestationKey), try PublicArea(parsing: endorsementKey))
-        return try await tpm.run { workspace in
+        return try await tpm.run(repeating: .safe) { workspace in
             defer { (workspace.bus.transport as? Emulator)?.prepareToBeKilled() }  // An endorsement key counts tries.
             return SecretBytes(
                 buffer: try workspace.activate(

@@ -9,13 +9,13 @@ extension TPM2KeyStore {
     /// Reads the TPM's state. It changes nothing and spends no try.
     ///
     /// When the TPM cannot be reached, the error says why and what to do.
-    public func diagnose() async throws -> TPM2Diagnosis { try await tpm.run { try $0.diagnose() } }
+    public func diagnose() async throws -> TPM2Diagnosis { try await tpm.run(repeating: .safe) { try $0.diagnose() } }
 
     /// Returns if `key` would work here and now, given its PIN and approval. It asks for neither and spends no try.
     public func checkUsable(_ key: HardwareKey) async throws {
         let wrapped = try WrappedKey(parsing: key.dataRepresentation)
         try await checkUsable(wrapped, approvals: try await installedApprovals(for: wrapped.accessControl))
-        try await tpm.run { workspace in
+        try await tpm.run(repeating: .safe) { workspace in
             let uses: [CommandCode] =
                 (key.usage.contains(.signing) ? [.sign] : []) + (key.usage.contains(.agreement) ? [.ecdhZGen] : [])
             if try workspace.bus.commands().isDisjoint(with: uses), let first = uses.first {
@@ -29,11 +29,13 @@ extension TPM2KeyStore {
 
     package var locationSummary: String { endpoint.summary }
 
-    package func model() async throws -> TPM2Model { try await tpm.run { try TPM2Model(reading: $0.bus) } }
+    package func model() async throws -> TPM2Model {
+        try await tpm.run(repeating: .safe) { try TPM2Model(reading: $0.bus) }
+    }
 
     /// Throws if the TPM lacks something without which there are no keys at all.
     package func checkSupportsKeys() async throws {
-        let shortcomings = try await tpm.run { try Shortcoming.all(reading: $0.bus) }
+        let shortcomings = try await tpm.run(repeating: .safe) { try Shortcoming.all(reading: $0.bus) }
         if let fatal = shortcomings.first(where: \.rulesOutKeys) {
             throw HardwareKeyError(.hardwareFailure, fatal.explanation)
         }

@@ -19,10 +19,11 @@ extension TPM2KeyStore {
     /// - Parameter ownerPassword: Called only if the TPM has an owner password. Return nil if you do not have it.
     @discardableResult
     public func setUp(ownerPassword: () async throws -> PIN? = { nil }) async throws -> Setup {
-        let needsPassword = try await tpm.run { try Lockout(reading: $0.bus).hasOwnerPassword }
+        let needsPassword = try await tpm.run(repeating: .safe) { try Lockout(reading: $0.bus).hasOwnerPassword }
         let password = needsPassword ? try await ownerPassword() : nil
         if needsPassword, password == nil {
-            guard let handle = try await tpm.run({ try $0.standardParentHandle() }) else {
+            let handle = try await tpm.run(repeating: .safe) { try $0.standardParentHandle() }
+            guard let handle else {
                 throw HardwareKeyError(
                     .ownerPasswordRequired,
                     "The TPM has an owner password, and setting up needs it (`ownerPassword:`).")
@@ -30,7 +31,8 @@ extension TPM2KeyStore {
             return Setup(handle: handle, isNew: false)
         }
         try Limit.check(password?.bytes.count ?? 0, atMost: 64, "The owner password")
-        return try await tpm.run { try $0.persistStandardParent(password?.bytes.buffer) }
+        // A second run finds the key that the first stored, and stores no other.
+        return try await tpm.run(repeating: .safe) { try $0.persistStandardParent(password?.bytes.buffer) }
     }
 }
 
@@ -67,11 +69,8 @@ extension Workspace {
                         return .init(handle: existing, isNew: false)
                     }
                     let taken = try bus.handles(from: TPMHandle.storageKeys.lowerBound)
-                    guard
-                        let handle = ([TPMHandle.storageRootKey] + TPMHandle.spareStorageKeys).first(where: {
-                            !taken.contains($0)
-                        })
-                    else { throw full }
+                    let candidates = [TPMHandle.storageRootKey] + TPMHandle.spareStorageKeys
+                    guard let handle = candidates.first(where: { !taken.contains($0) }) else { throw full }
                     try esys.persist(key.handle, at: handle, session: session.handle)
                     return .init(handle: handle, isNew: true)
                 }

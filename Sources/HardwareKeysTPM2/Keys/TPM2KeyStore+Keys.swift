@@ -10,13 +10,15 @@ extension TPM2KeyStore: HardwareKeyStore {
     public var supportedConditions: AccessConditions { [.pin, .bootState, .bootAuthority, .approver] }
 
     /// Returns if the TPM answers a command.
-    public func checkAvailability() async throws { _ = try await tpm.run { try Lockout(reading: $0.bus) } }
+    public func checkAvailability() async throws {
+        _ = try await tpm.run(repeating: .safe) { try Lockout(reading: $0.bus) }
+    }
 
     /// Makes a key that is fixed to this TPM. Programs use `HardwareKey` for this.
     public func createKey(_ request: KeyCreationRequest) async throws -> Data {
         let access = request.options.accessControl
         let template = try WrappedKey.template(for: request.options)
-        return try await tpm.run { workspace in
+        return try await tpm.run(repeating: .safe) { workspace in
             if access.bootState != nil || access.bootAuthority != nil {
                 _ = try workspace.readRegisters(access.bootState.map { Set($0.registers.keys) } ?? [0])
             }
@@ -68,7 +70,7 @@ extension TPM2KeyStore: HardwareKeyStore {
         var bytes = Data()
         while bytes.count < count {
             let wanted = min(count - bytes.count, 64)
-            bytes += try await tpm.run { workspace in
+            bytes += try await tpm.run(repeating: .safe) { workspace in
                 let more = try workspace.esys.random(count: wanted, session: try workspace.anySession().handle)
                 guard (1...wanted).contains(more.count) else {
                     throw HardwareKeyError.badResponse("its length is wrong")
@@ -105,7 +107,9 @@ extension TPM2KeyStore: BootMeasuringKeyStore {
     /// The present values of these PCRs in the SHA-256 bank.
     public func bootState(of registers: Set<Int>) async throws -> BootState {
         try BootState.check(registers)
-        return try await tpm.run { try BootState(registers: try $0.readRegisters(registers, authenticated: true)) }
+        return try await tpm.run(repeating: .safe) {
+            try BootState(registers: try $0.readRegisters(registers, authenticated: true))
+        }
     }
 }
 

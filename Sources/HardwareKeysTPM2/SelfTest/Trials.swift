@@ -86,7 +86,7 @@ struct Trials {
             try await makeKey(AccessControl(bootAuthority: authority.publicKey)).dataRepresentation)
         let digest = try Hash.sha256.digest(Self.message)
         // Not through the store, which reads approvals from files.
-        let signature = try await store.tpm.run { workspace in
+        let signature = try await store.tpm.run(repeating: .safe) { workspace in
             try workspace.use(key, Credentials(bootApprovals: [approval])) {
                 try workspace.esys.sign(digest, with: $0, session: $1)
             }
@@ -103,10 +103,13 @@ struct Trials {
 
     private func endorsementCertificate() async throws -> TPM2SelfTest.Ability {
         let name = "endorsement certificate"
-        guard try await store.tpm.run({ try !EndorsementArea($0).certifiedProfiles.isEmpty }) else {
+        let holdsNone = try await store.tpm.run(repeating: .safe) { try EndorsementArea($0).certifiedProfiles.isEmpty }
+        if holdsNone {
             return .init(name: name, result: "skipped", detail: "The TPM holds none.")
         }
-        let found = try await store.tpm.run { try EndorsementSearch.run(in: $0, for: nil, given: nil) }
+        let found = try await store.tpm.run(repeating: .safe) {
+            try EndorsementSearch.run(in: $0, for: nil, given: nil)
+        }
         let keys = try ([found.publicArea] + found.alternatives).map(PublicArea.init(parsing:))
         let certified = try Certificate.readableEncodings(in: found.certificate).first.flatMap(
             Certificate.init(toleratingPaddedSerial:))
@@ -121,7 +124,7 @@ struct Trials {
 
     private func enroll() async throws {
         // A key of the low range takes no password, so that none can be wrong.
-        let endorsementKey = try await store.tpm.run { workspace in
+        let endorsementKey = try await store.tpm.run(repeating: .safe) { workspace in
             try EndorsementArea(workspace).withKey(.p256, where: { !$0.attributes.contains(.userWithAuth) }, { $1 })
         }
         guard let endorsementKey else {
@@ -151,7 +154,7 @@ struct Trials {
     /// A key whose wrong PINs the TPM does not count, so that not even a faulty chip can cost a try.
     private func makeKey(_ access: AccessControl = .unrestricted) async throws -> HardwareKey {
         let pin = access.requiresPIN ? try PIN("right") : nil
-        let wrapped = try await store.tpm.run { workspace in
+        let wrapped = try await store.tpm.run(repeating: .safe) { workspace in
             var template = try WrappedKey.template(for: KeyOptions(accessControl: access))
             template.attributes.insert(.noDA)
             return try workspace.create(template, accessControl: access, pin: pin, isAdopted: access.requiresPIN)

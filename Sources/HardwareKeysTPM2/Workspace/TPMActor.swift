@@ -5,9 +5,8 @@ import HardwareKeysCrypto
 import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
-/// Runs operations one at a time on a thread of its own, retries them after faults, and lets go of an idle TPM.
+/// Runs operations one at a time on a thread of its own, recovers from faults, and lets go of an idle TPM.
 actor TPMActor {
-    private static let attempts = 3
     private static let turnLength = Duration.milliseconds(100)
     private static let tickLength = DispatchTimeInterval.milliseconds(50)
 
@@ -35,24 +34,29 @@ actor TPMActor {
         self.observer = observer
     }
 
-    /// Runs `operation`, again from a clean start if it meets a fault. It must be safe to repeat.
+    /// Another actor for the same TPM, which has a connection of its own.
+    nonisolated func sibling() -> TPMActor {
+        TPMActor(endpoint: endpoint, timeout: timeout, idleTime: idleTime, observer: observer)
+    }
+
+    /// Runs `operation`, and after a fault runs it again from a clean start if `repetition` allows.
     ///
     /// A cancelled task returns at once. No TPM can be interrupted, so an operation that has begun runs on.
     ///
     /// - Parameter unheard: Gets the operation's error if the task had gone by then.
     nonisolated func run<Value: Sendable>(
-        unheard: @escaping @Sendable (any Error) -> Void = { _ in },
+        repeating repetition: Repetition, unheard: @escaping @Sendable (any Error) -> Void = { _ in },
         _ operation: @escaping @Sendable (Workspace) throws -> Value
     ) async throws -> Value {
         try await onQueue(unheard: unheard) { actor, caller in
-            try actor.perform(for: caller, attempts: Self.attempts) { try operation($0.workspace) }
+            try actor.perform(for: caller, repeating: repetition) { try operation($0.workspace) }
         }
     }
 
     /// Starts the session that an approval will be for, and returns its nonce. Only one can be pending.
     nonisolated func beginApproval(for key: WrappedKey) async throws -> Data {
         try await onQueue { actor, caller in
-            try actor.perform(for: caller, attempts: Self.attempts) { connection in
+            try actor.perform(for: caller, repeating: .safe) { connection in
                 let workspace = connection.workspace
                 let session = try workspace.startSession(.policy, saltedTo: key.parent)
                 try workspace.prove(session)
@@ -68,7 +72,7 @@ actor TPMActor {
         unheard: @escaping @Sendable (any Error) -> Void, _ operation: @escaping @Sendable (Workspace) throws -> Value
     ) async throws -> Value {
         try await onQueue(unheard: unheard) { actor, caller in
-            try actor.perform(for: caller, attempts: 1) { connection in
+            try actor.perform(for: caller, repeating: .never) { connection in
                 let workspace = connection.workspace
                 try workspace.flush(&workspace.policySession)
                 guard let parked = actor.parked.take() else {
@@ -84,6 +88,9 @@ actor TPMActor {
     nonisolated func endApproval() async {
         try? await onQueue { actor, _ in actor.flushParkedSession() }
     }
+
+    /// Returns once the work that was queued before it has ended, whether or not anyone still waits for that.
+    func finishQueuedWork() {}
 
     /// Flushes everything. The next operation connects again.
     func release() {
@@ -109,13 +116,15 @@ actor TPMActor {
         disconnect(trustingLedger: true)
     }
 
-    private func perform<Value>(for caller: Caller, attempts: Int, _ operation: (Connection) throws -> Value) throws
+    private func perform<Value>(
+        for caller: Caller, repeating repetition: Repetition, _ operation: (Connection) throws -> Value
+    ) throws
         -> Value
     {
         // A hundred operations queued on a dead TPM should not each wait out the timeout.
         if let lastTimeout, caller.arrivedAt < lastTimeout.at { throw lastTimeout.error }
         defer { operationEnded() }
-        var attemptsLeft = attempts
+        var attemptsLeft = repetition.attempts
         while true {
             try caller.checkStillWaiting()
             do {
@@ -128,14 +137,23 @@ actor TPMActor {
             } catch {
                 if connection == nil, endpoint == .unnamed { throw error }
                 let failure = HardwareKeyError(fault: error, in: connection?.workspace.bus.lastRefused)
-                let isRepeatable = connection?.workspace.mayHaveSpentTry != true && failure.code != .timedOut
-                if failure.code == .timedOut { connection?.workspace.bus.timeout = min(timeout, .milliseconds(500)) }
+                if failure.code == .timedOut {
+                    abandonConnection(after: failure)
+                    throw failure
+                }
+                let mayHaveSpentTry = connection?.workspace.mayHaveSpentTry ?? false
                 disconnect(trustingLedger: false)
-                if failure.code == .timedOut { lastTimeout = (.now, failure) }
                 attemptsLeft -= 1
-                guard isRepeatable, attemptsLeft > 0 else { throw failure }
+                if mayHaveSpentTry || attemptsLeft == 0 { throw failure }
             }
         }
+    }
+
+    /// Cleaning up on a TPM that has stopped answering must not wait out the whole timeout again.
+    private func abandonConnection(after failure: HardwareKeyError) {
+        connection?.workspace.bus.timeout = min(timeout, .milliseconds(500))
+        disconnect(trustingLedger: false)
+        lastTimeout = (.now, failure)
     }
 
     private func connect(for caller: Caller) throws -> Connection {
@@ -208,7 +226,7 @@ actor TPMActor {
         // The emulator is ours alone, and would have to be started for this.
         if case .emulator = endpoint { return }
         let wasConnected = connection != nil
-        try? perform(for: Caller(), attempts: 1) { connection in
+        try? perform(for: Caller(), repeating: .never) { connection in
             try contextGap.read(from: connection.workspace.bus)
             guard contextGap.isDue(savedSince: savedAt) else { return }
             parked = try ParkedSession(try session.resume(in: connection.workspace), on: connection)
