@@ -33,7 +33,7 @@ public final class TPM2KeyStore: Sendable {
     let endpoint: Endpoint
     let tpm: TPMActor
     private let bootApprovals: BootApprovalDirectory?
-    private let approvalGate = Gate()
+    private let approvalLanes: ApprovalLanes
     private let lastParsed = Locked<(data: Data, key: WrappedKey)?>(nil)
     private let refusals = RefusalMemory()
 
@@ -62,6 +62,7 @@ public final class TPM2KeyStore: Sendable {
         endpoint = location.endpoint
         self.bootApprovals = bootApprovals
         tpm = TPMActor(endpoint: endpoint, timeout: timeout.bounded, idleTime: idleTime)
+        approvalLanes = ApprovalLanes(startingWith: tpm)
     }
 
     /// A store on the same TPM, whose commands `observer` is told of.
@@ -69,10 +70,13 @@ public final class TPM2KeyStore: Sendable {
         endpoint = other.endpoint
         bootApprovals = nil
         tpm = TPMActor(endpoint: endpoint, timeout: other.tpm.timeout, idleTime: other.tpm.idleTime, observer: observer)
+        approvalLanes = ApprovalLanes(startingWith: tpm)
     }
 
     /// Flushes what is loaded and lets go of the TPM now. A later operation connects again.
-    public func close() async { await tpm.release() }
+    public func close() async {
+        for actor in approvalLanes.actors { await actor.release() }
+    }
 
     /// The key used last is usually the next one too.
     func parse(_ data: Data) throws -> WrappedKey {
@@ -123,7 +127,7 @@ public final class TPM2KeyStore: Sendable {
         for key: WrappedKey, from authorization: Authorization, unheard: @escaping @Sendable (any Error) -> Void,
         _ operation: @escaping @Sendable (Workspace, Credentials.Approval) throws -> Value
     ) async throws -> Value {
-        try await approvalGate.pass {
+        try await approvalLanes.withLane(for: key.publicKey) { tpm in
             do {
                 let seconds = Int32(clamping: authorization.approvalLifetime.components.seconds)
                 let nonce = try await tpm.beginApproval(for: key)
