@@ -5,7 +5,45 @@ import HardwareKeysEncoding
 
 /// A subject alternative name: a host name, an IP address, an email address or a URI.
 public struct AlternativeName: Sendable {
-    private static let tags: [String: UInt8] = ["email": 0x81, "dns": 0x82, "uri": 0x86, "ip": 0x87]
+    private enum Kind: String {
+        case email, dns, uri, ip
+
+        init(toldFrom value: String) {
+            if AlternativeName.address(value) != nil {
+                self = .ip
+            } else if value.contains(":") {
+                self = .uri
+            } else if value.contains("@") {
+                self = .email
+            } else {
+                self = .dns
+            }
+        }
+
+        var tag: UInt8 {
+            switch self {
+            case .email: 0x81
+            case .dns: 0x82
+            case .uri: 0x86
+            case .ip: 0x87
+            }
+        }
+
+        /// Nil unless `value` is a name of this kind.
+        func encoding(of value: String) -> Data? {
+            let isWellFormed: Bool
+            switch self {
+            case .ip: return AlternativeName.address(value)
+            case .dns: isWellFormed = value.allSatisfy { $0.isLetter || $0.isNumber || "-._*".contains($0) }
+            case .email: isWellFormed = value.count { $0 == "@" } == 1 && !value.contains(",")
+            case .uri:
+                let scheme = value.prefix { $0 != ":" }
+                isWellFormed =
+                    value.contains(":") && scheme.allSatisfy { $0.isLetter || $0.isNumber || "+-.".contains($0) }
+            }
+            return isWellFormed ? value.utf8Data : nil
+        }
+    }
 
     let generalName: DER
 
@@ -14,30 +52,17 @@ public struct AlternativeName: Sendable {
     /// Without a prefix, the kind is told from the form.
     public init(_ text: String) throws {
         let prefix = text.prefix { $0 != ":" }.lowercased()
-        let hasPrefix = Self.tags[prefix] != nil && text.contains(":")
-        let value = hasPrefix ? text.dropFirst(prefix.count + 1).trimmed : text.trimmed
-        let address = Self.address(value)
-        let kind =
-            hasPrefix
-            ? prefix : address != nil ? "ip" : value.contains(":") ? "uri" : value.contains("@") ? "email" : "dns"
-        let isWellFormed =
-            switch kind {
-            case "ip": address != nil
-            case "dns": value.allSatisfy { $0.isLetter || $0.isNumber || "-._*".contains($0) }
-            case "email": value.count { $0 == "@" } == 1 && !value.contains(",")
-            default:
-                value.contains(":")
-                    && !value.prefix { $0 != ":" }.contains { !$0.isLetter && !$0.isNumber && !"+-.".contains($0) }
-            }
-        guard isWellFormed, let tag = Self.tags[kind], (1...2048).contains(value.utf8.count),
-            value.utf8.allSatisfy({ $0 > 32 && $0 < 127 })
-        else {
+        let statedKind = text.contains(":") ? Kind(rawValue: prefix) : nil
+        let value = statedKind == nil ? text.trimmed : text.dropFirst(prefix.count + 1).trimmed
+        let kind = statedKind ?? Kind(toldFrom: value)
+        let isPrintableASCII = value.utf8.allSatisfy { $0 > 32 && $0 < 127 }
+        guard isPrintableASCII, (1...2048).contains(value.utf8.count), let encoding = kind.encoding(of: value) else {
             throw HardwareKeyError(
                 .invalidInput,
                 "\(text.quoted) is not one valid alternative name. Write DNS:, IP:, email: or URI: and one name in ASCII (Punycode for other scripts)."
             )
         }
-        generalName = DER(tag, kind == "ip" ? address ?? Data() : value.utf8Data)
+        generalName = DER(kind.tag, encoding)
     }
 
     private static func address(_ text: String) -> Data? {

@@ -113,6 +113,8 @@ extension Duration {
         let seconds = components.seconds
         if seconds >= 7200 { return "\((seconds + 3599) / 3600) hours" }
         if seconds >= 120 { return "\((seconds + 59) / 60) minutes" }
-        return seconds == 1 ? "1 second" : seconds > 0 ? "\(seconds) seconds" : "\(Int(self / .milliseconds(1))) ms"
+        if seconds > 1 { return "\(seconds) seconds" }
+        if seconds == 1 { return "1 second" }
+        return "\(Int(self / .milliseconds(1))) ms"
     }
 }

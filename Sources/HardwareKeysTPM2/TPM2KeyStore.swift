@@ -113,7 +113,8 @@ public final class TPM2KeyStore: Sendable {
     }
 
     func installedApprovals(for access: AccessControl) async throws -> [BootApproval] {
-        access.bootAuthority == nil ? [] : try await bootApprovals?.approvals() ?? []
+        guard access.bootAuthority != nil, let bootApprovals else { return [] }
+        return try await bootApprovals.approvals()
     }
 
     func checkUsable(_ key: WrappedKey, approvals: [BootApproval]) async throws {

@@ -31,7 +31,8 @@ package struct TSS2KeyFile: Sendable {
     package init(parsing contents: Data) throws {
         let invalid = Failure.malformed(
             "This is not a \(Self.label) file. A key that was made outside a TPM cannot be adopted.")
-        let der = try PEM.blocks(in: contents.pastedText).first { $0.label == Self.label }?.contents ?? contents
+        let block = try PEM.blocks(in: contents.pastedText).first { $0.label == Self.label }
+        let der = block?.contents ?? contents
         guard let fields = try? DER(parsing: der).children(), fields.count >= 4,
             let kind = try Kind.allCases.first(where: { try DER(oid: $0.rawValue) == fields[0] })
         else { throw invalid }
@@ -47,7 +48,8 @@ package struct TSS2KeyFile: Sendable {
                 if field.tag == DER.Tag.explicit(0) {
                     hasEmptyAuth = try DER(parsing: field.contents).contents(of: DER.Tag.boolean).contains { $0 != 0 }
                 }
-                hasPolicy = hasPolicy || field.tag == DER.Tag.explicit(1) || field.tag == DER.Tag.explicit(3)
+                let (policy, signedPolicy) = (DER.Tag.explicit(1), DER.Tag.explicit(3))
+                if field.tag == policy || field.tag == signedPolicy { hasPolicy = true }
             }
         } catch {
             throw Failure.malformed("The \(Self.label) file is damaged. Copy it again.")

@@ -30,10 +30,12 @@ public struct AccessControl: Hashable, Sendable {
 
     /// The kinds of conditions that are set.
     public var conditions: AccessConditions {
-        [
-            requiresPIN ? .pin : [], bootState == nil ? [] : .bootState, bootAuthority == nil ? [] : .bootAuthority,
-            approver == nil ? [] : .approver,
-        ]
+        var conditions: AccessConditions = []
+        if requiresPIN { conditions.insert(.pin) }
+        if bootState != nil { conditions.insert(.bootState) }
+        if bootAuthority != nil { conditions.insert(.bootAuthority) }
+        if approver != nil { conditions.insert(.approver) }
+        return conditions
     }
 
     package func require(_ other: AccessControl, of subject: String) throws {
@@ -48,10 +50,13 @@ public struct AccessControl: Hashable, Sendable {
         )
     }
 
-    private func includes(_ other: AccessControl) -> Bool {
-        conditions.isSuperset(of: other.conditions) && bootAuthority == other.bootAuthority ?? bootAuthority
-            && approver == other.approver ?? approver
-            && (other.bootState?.registers ?? [:]).allSatisfy { bootState?.registers[$0] == $1 }
+    /// Whether this sets every condition of `required`, each with the same key or value. It may set more.
+    private func includes(_ required: AccessControl) -> Bool {
+        guard conditions.isSuperset(of: required.conditions) else { return false }
+        if let requiredAuthority = required.bootAuthority, bootAuthority != requiredAuthority { return false }
+        if let requiredApprover = required.approver, approver != requiredApprover { return false }
+        guard let requiredState = required.bootState else { return true }
+        return requiredState.registers.allSatisfy { index, value in bootState?.registers[index] == value }
     }
 
     package var encoded: Data {

@@ -66,7 +66,9 @@ package struct KeyFiles: Sendable {
         let encoded = name.utf8.enumerated().map { index, byte in
             let character = Character(Unicode.Scalar(byte))
             let isPlain = character.isASCII && (character.isLetter || character.isNumber || "-_@".contains(character))
-            return isPlain || (character == "." && index > 0) ? String(character) : "%" + Data([byte]).hex
+            let isInnerDot = character == "." && index > 0  // A first dot would hide the file.
+            if isPlain || isInnerDot { return String(character) }
+            return "%" + Data([byte]).hex
         }.joined()
         return encoded.utf8.count <= longestStem ? encoded : "~" + (try Hash.sha256.digest(name.utf8Data).hex)
     }

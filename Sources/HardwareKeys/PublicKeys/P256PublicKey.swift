@@ -51,11 +51,12 @@ public struct P256PublicKey: Hashable, Sendable {
 
     package init(_ key: AsymmetricKey) throws {
         guard try key.kind == Curve.p256.rawValue else { throw Self.wrongKind(try key.kind) }
-        try self.init(point: try key.point, expectedCount: nil)
+        let point = try key.point
+        try self.init(point: point, expectedCount: point.count)
     }
 
-    private init(point: Data, expectedCount: Int?) throws {
-        guard point.count == expectedCount ?? point.count, let valid = try Curve.p256.validatedPoint(point) else {
+    private init(point: Data, expectedCount: Int) throws {
+        guard point.count == expectedCount, let valid = try Curve.p256.validatedPoint(point) else {
             if let kind = try Self.kind(ofForeignPoint: point) { throw Self.wrongKind(kind) }
             throw HardwareKeyError(
                 .invalidInput, "This is not a point on the curve P-256. Check that the whole public key was copied.")

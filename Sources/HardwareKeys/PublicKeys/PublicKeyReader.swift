@@ -8,7 +8,8 @@ enum PublicKeyReader {
         try Limit.check(contents.count, atMost: Limit.smallFile, "The public key")
         if let key = try key(inBinary: contents) { return key }
         let text = contents.pastedText
-        if case let blocks = try PEM.blocks(in: text), !blocks.isEmpty { return try key(inPEM: blocks) }
+        let blocks = try PEM.blocks(in: text)
+        if !blocks.isEmpty { return try key(inPEM: blocks) }
         if text.hasPrefix("{") || text.contains("\"kty\""), let end = text.lastIndex(of: "}") {
             return try key(inJWK: String(text[...end].drop { $0 != "{" }))
         }

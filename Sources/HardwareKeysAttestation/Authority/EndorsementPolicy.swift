@@ -104,8 +104,9 @@ struct EndorsementPolicy: Sendable {
                 "Put the maker's root and intermediates into the authority's ek-roots, or use `allow(endorsementKeys:)`."
         )
         // Makers' roots also sign things other than endorsement keys.
-        guard var identity = try TPMIdentity(in: leaf), !leaf.isAuthority,
-            try leaf.hasExtendedKeyUsage(TPMIdentity.endorsementKeyPurpose) != false
+        // A certificate that states no purposes at all is let through.
+        let hasFitPurpose = try leaf.hasExtendedKeyUsage(TPMIdentity.endorsementKeyPurpose) ?? true
+        guard var identity = try TPMIdentity(in: leaf), !leaf.isAuthority, hasFitPurpose
         else {
             throw HardwareKeyError(.unfitCertificate, "The certificate is not one for a TPM's endorsement key.")
         }

@@ -63,12 +63,14 @@ package struct AuthenticatorData {
     private static func key(_ cose: CBOR) throws -> AsymmetricKey {
         if cose[1] == 3 {
             let exponent = try ByteReader.parse(try cose.bytes(-2).leftPadded(to: 4)) { try $0.integer(UInt32.self) }
-            guard case let modulus = try cose.bytes(-1), (256...512).contains(modulus.count) else {
+            let modulus = try cose.bytes(-1)
+            guard (256...512).contains(modulus.count) else {
                 throw Failure.malformed("The RSA key's size is not supported.")
             }
             return try AsymmetricKey(rsaModulus: modulus, exponent: exponent)
         }
-        guard cose[1] == 2, let curve = [CBOR.integer(1): Curve.p256, 2: .p384][cose[-1] ?? 0],
+        let curves: [CBOR: Curve] = [1: .p256, 2: .p384]
+        guard cose[1] == 2, let curveNumber = cose[-1], let curve = curves[curveNumber],
             try cose.bytes(-2).count == curve.byteCount
         else {
             throw Failure.malformed("The key is not RSA, P-256 or P-384.")

@@ -54,26 +54,32 @@ extension AttestationVerifier {
 
     /// WebAuthn, section 8.3.1.
     private func identity(in leaf: Certificate, aaguid: Data) throws -> TPMIdentity {
-        guard leaf.isVersion3, leaf.hasEmptySubject, !leaf.isAuthority,
-            try leaf.value(ofExtension: CertificateExtension.basicConstraints) != nil,
-            try leaf.hasExtendedKeyUsage(TPMIdentity.attestationKeyPurpose) == true,
-            let identity = try TPMIdentity(in: leaf),
-            try leaf.value(ofExtension: Self.aaguidExtension).map({ $0 == DER(DER.Tag.octetString, aaguid).encoded })
-                ?? true
-        else { throw HardwareKeyError(.unfitCertificate, "The certificate is not one for a TPM's attestation key.") }
+        let unfit = HardwareKeyError(.unfitCertificate, "The certificate is not one for a TPM's attestation key.")
+        guard leaf.isVersion3, leaf.hasEmptySubject else { throw unfit }
+        let statesConstraints = try leaf.value(ofExtension: CertificateExtension.basicConstraints) != nil
+        guard statesConstraints, !leaf.isAuthority else { throw unfit }
+        guard try leaf.hasExtendedKeyUsage(TPMIdentity.attestationKeyPurpose) == true else { throw unfit }
+        if let statedAAGUID = try leaf.value(ofExtension: Self.aaguidExtension) {
+            guard statedAAGUID == DER(DER.Tag.octetString, aaguid).encoded else { throw unfit }
+        }
+        guard let identity = try TPMIdentity(in: leaf) else { throw unfit }
         return identity
     }
 
     private func checkAccessControl(of key: PublicArea) throws {
         let access = policy.accessControl
         guard access != .unrestricted else { return }
-        let candidates = (access.requiresPIN ? [true] : [false, true]).compactMap {
-            KeyPolicy(
-                requiresPIN: $0, registers: access.bootState?.registers,
+        func isGoverned(withPIN: Bool) throws -> Bool {
+            let expected = KeyPolicy(
+                requiresPIN: withPIN, registers: access.bootState?.registers,
                 bootAuthority: access.bootAuthority?.x963Representation,
                 approver: access.approver?.x963Representation)
+            guard let expected else { return false }
+            return try expected.governs(key)
         }
-        guard try candidates.contains(where: { try $0.governs(key) }) else { throw unbound }
+        // A PIN beyond what is demanded does no harm.
+        if try isGoverned(withPIN: true) { return }
+        guard !access.requiresPIN, try isGoverned(withPIN: false) else { throw unbound }
     }
 
     var unbound: HardwareKeyError {

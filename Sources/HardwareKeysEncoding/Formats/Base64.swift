@@ -3,7 +3,10 @@ package import FoundationEssentials
 extension Data {
     package var unpaddedBase64: String { base64EncodedString().filter { $0 != "=" } }
 
-    package var base64URL: String { String(unpaddedBase64.map { $0 == "+" ? "-" : $0 == "/" ? "_" : $0 }) }
+    package var base64URL: String {
+        let replacements: [Character: Character] = ["+": "-", "/": "_"]
+        return String(unpaddedBase64.map { replacements[$0] ?? $0 })
+    }
 
     /// Reads Base64 or Base64url, padded or not, wrapped or not.
     package init?(anyBase64 text: String) { self.init(anyBase64: text.utf8Data) }

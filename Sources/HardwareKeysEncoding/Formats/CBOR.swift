@@ -85,8 +85,14 @@ package indirect enum CBOR: Hashable, Sendable {
 
     private static func head(_ type: UInt8, _ argument: Int64) -> Data {
         guard argument >= 24 else { return Data([type << 5 | UInt8(argument)]) }
-        let exponent: Int = argument <= 0xff ? 0 : argument <= 0xffff ? 1 : argument <= 0xffff_ffff ? 2 : 3
-        return [type << 5 | UInt8(24 + exponent)] + Data(bigEndian: argument).suffix(1 << exponent)
+        let (marker, byteCount): (UInt8, Int) =
+            switch argument {
+            case ...0xff: (24, 1)
+            case ...0xffff: (25, 2)
+            case ...0xffff_ffff: (26, 4)
+            default: (27, 8)
+            }
+        return [type << 5 | marker] + Data(bigEndian: argument).suffix(byteCount)
     }
 }
 

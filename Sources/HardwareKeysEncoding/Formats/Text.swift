@@ -7,12 +7,15 @@ extension Data {
         if starts(with: [0xff, 0xfe]) { return dropFirst(2).fromUTF16(bigEndian: false) ?? self }
         if starts(with: [0xfe, 0xff]) { return dropFirst(2).fromUTF16(bigEndian: true) ?? self }
         // UTF-16 without a mark shows as ASCII with every other byte zero.
-        let start = Array(prefix(16))
-        for zeros in 0...1
-        where start.count == 16 && start.indices.allSatisfy({ (start[$0] == 0) == ($0 % 2 == zeros) }) {
-            return fromUTF16(bigEndian: zeros == 0) ?? self
-        }
+        if startsWithZeros(atEvenOffsets: true) { return fromUTF16(bigEndian: true) ?? self }
+        if startsWithZeros(atEvenOffsets: false) { return fromUTF16(bigEndian: false) ?? self }
         return self
+    }
+
+    private func startsWithZeros(atEvenOffsets: Bool) -> Bool {
+        let sampleLength = 16
+        let zeros = prefix(sampleLength).enumerated().filter { $0.element == 0 }.map(\.offset)
+        return count >= sampleLength && zeros == Array(stride(from: atEvenOffsets ? 0 : 1, to: sampleLength, by: 2))
     }
 
     /// This file's text, without what editors, shells and web pages add around and inside it.
@@ -30,7 +33,9 @@ extension Data {
     }
 
     package var withoutFinalNewline: Data {
-        suffix(2).elementsEqual("\r\n".utf8) ? dropLast(2) : last == UInt8(ascii: "\n") ? dropLast() : self
+        if suffix(2).elementsEqual("\r\n".utf8) { return dropLast(2) }
+        if last == UInt8(ascii: "\n") { return dropLast() }
+        return self
     }
 
     private func fromUTF16(bigEndian: Bool) -> Data? {

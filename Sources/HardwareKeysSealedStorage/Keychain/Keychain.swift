@@ -138,7 +138,11 @@ public struct Keychain: Sendable {
         _ mode: KeychainFile.Mode, _ body: @Sendable (ItemTable?) throws -> Value
     ) async throws -> Value {
         // A write always reads the vault's record, so that nothing is stored under a key that the record lacks.
-        var keyring = if case .write = mode { try await vault.current().keyring } else { vault.session.use()?.keyring }
+        var keyring: Keyring?
+        switch mode {
+        case .write: keyring = try await vault.current().keyring
+        case .read, .remove: keyring = vault.session.use()?.keyring
+        }
         while true {
             do {
                 return try await file.transaction(mode, keyring: keyring, body)

@@ -12,6 +12,20 @@ actor KeychainFile {
         case remove
         /// Makes the file if need be, and first moves it to the newest data key.
         case write(@Sendable (_ done: Int, _ total: Int) -> Void)
+
+        var changesFile: Bool {
+            switch self {
+            case .read: false
+            case .remove, .write: true
+            }
+        }
+
+        var makesFile: Bool {
+            switch self {
+            case .read, .remove: false
+            case .write: true
+            }
+        }
     }
 
     /// The file is under a key that the keyring given lacks.
@@ -73,14 +87,12 @@ actor KeychainFile {
         throws -> Value
     {
         try Task.checkCancellation()
-        let progress: ((Int, Int) -> Void)? = if case .write(let progress) = mode { progress } else { nil }
-        guard try database != nil || progress != nil || exists() else { return try body(nil) }
+        guard try database != nil || mode.makesFile || exists() else { return try body(nil) }
         do {
             let database = try connect()
-            let isReading = if case .read = mode { true } else { false }
-            return try database.transaction(writing: !isReading) {
+            return try database.transaction(writing: mode.changesFile) {
                 let table = try hasSchema(database) ? try openTable(database, keyring) : nil
-                guard let progress, let keyring else { return try body(table) }
+                guard case .write(let progress) = mode, let keyring else { return try body(table) }
                 guard let table else { return try body(try createTable(database, keyring)) }
                 guard table.cipher.generation != keyring.generation else { return try body(table) }
                 let newest = try stamp(database, keyring)

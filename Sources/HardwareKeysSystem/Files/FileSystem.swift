@@ -102,9 +102,9 @@ package enum FileSystem {
     package static func folder(of path: String) -> String {
         let slash = UInt8(ascii: "/")
         var folder = Array(path.utf8)
-        for dropsSlashes in [true, false, true] {
-            while let last = folder.last, (last == slash) == dropsSlashes { folder.removeLast() }
-        }
+        while folder.last == slash { folder.removeLast() }
+        while let last = folder.last, last != slash { folder.removeLast() }  // The file's own name.
+        while folder.last == slash { folder.removeLast() }
         if folder.isEmpty { return path.utf8.first == slash ? "/" : "." }
         return String(decoding: folder, as: UTF8.self)
     }

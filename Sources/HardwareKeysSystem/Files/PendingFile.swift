@@ -62,8 +62,9 @@ package final class PendingFile {
             return linkat(AT_FDCWD, "/proc/self/fd/\(file.descriptor)", AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0
         }
         // FAT has no links, and NFS no exclusive rename.
-        return hwk_rename_exclusively(temporaryPath, name) == 0
-            || (errno != EEXIST && Glibc.link(temporaryPath, name) == 0)
+        if hwk_rename_exclusively(temporaryPath, name) == 0 { return true }
+        if errno == EEXIST { return false }
+        return Glibc.link(temporaryPath, name) == 0
     }
 
     private static func temporaryName(beside path: String) -> String {

@@ -59,13 +59,20 @@ package final class ChildProcess: Sendable {
         wait()
     }
 
+    /// The exit code, or 128 plus the signal that ended the process. Swift cannot import C's macros for this.
+    private static func shellStatus(fromWaitStatus raw: Int32) -> Int32 {
+        let signal = raw & 0x7f
+        let exitCode = (raw >> 8) & 0xff
+        return signal == 0 ? exitCode : 128 + signal
+    }
+
     private func reap() -> Int32? {
         status.withLock { status in
             guard status == nil else { return status }
             var raw: Int32 = 0
             switch waitpid(identifier, &raw, WNOHANG) {
             case 0: break
-            case identifier: status = raw & 0x7f == 0 ? raw >> 8 & 0xff : 128 + raw & 0x7f
+            case identifier: status = Self.shellStatus(fromWaitStatus: raw)
             default: status = errno == EINTR ? nil : -1  // The host program reaps children itself.
             }
             return status

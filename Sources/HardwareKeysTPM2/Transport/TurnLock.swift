@@ -57,14 +57,15 @@ final class TurnLock {
 
     private static func open(_ path: String) throws -> File {
         // All users of one TPM share the file, and Linux refuses O_CREAT on another user's file in /tmp.
-        if case let created = Glibc.open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0o600), created >= 0 {
+        let created = Glibc.open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
+        if created >= 0 {
             if path.hasPrefix("/tmp/hwkey-"), FileSystem.folder(of: path) == "/tmp" { fchmod(created, 0o666) }
             return File(owning: created, name: path.quoted)
         }
         guard errno == EEXIST else { throw Failure.system("create \(path.quoted)") }
         let file = try File(opening: path, flags: O_RDWR | O_NOFOLLOW | O_NONBLOCK)
         var status = stat()
-        guard fstat(file.descriptor, &status) == 0, status.st_nlink == 1, file.size ?? .max <= 2 else {
+        guard fstat(file.descriptor, &status) == 0, status.st_nlink == 1, let size = file.size, size <= 2 else {
             throw HardwareKeyError(.storageFailure, "\(path.quoted) is not a lock file of this library. Remove it.")
         }
         return file

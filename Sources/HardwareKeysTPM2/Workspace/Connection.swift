@@ -39,7 +39,9 @@ final class Connection {
 
     private func unload(trustingLedger: Bool) -> Bool {
         if trustingLedger, (try? workspace.flushAll()) != nil { return true }
-        return (1...2).contains { _ in (try? sweepLoaded()) != nil }
+        if (try? sweepLoaded()) != nil { return true }
+        // The fault that brought us here may have hit the first sweep too.
+        return (try? sweepLoaded()) != nil
     }
 
     private func sweepLoaded() throws {

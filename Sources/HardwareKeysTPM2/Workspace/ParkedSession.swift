@@ -18,7 +18,10 @@ enum ParkedSession {
             try connection.workspace.esys.save(session.handle), salt: session.salt, protection: protection, at: .now)
     }
 
-    var savedAt: ContinuousClock.Instant? { if case .saved(_, _, _, let instant) = self { instant } else { nil } }
+    var savedAt: ContinuousClock.Instant? {
+        guard case .saved(_, _, _, let instant) = self else { return nil }
+        return instant
+    }
 
     func resume(in workspace: Workspace) throws -> Workspace.Session {
         switch self {

@@ -63,7 +63,8 @@ final class Workspace {
         try freeSlot()
         let handle = try esys.load(key.publicArea, privateArea: key.privateArea, under: parent.handle)
         // Nothing authenticates a handle, and a garbled one could send this key's PIN to its neighbour.
-        guard try !(keys.map(\.handle) + [parent.handle]).map(esys.tpmHandle).contains(try esys.tpmHandle(of: handle))
+        let handlesInUse = try (keys.map(\.handle) + [parent.handle]).map(esys.tpmHandle)
+        guard !handlesInUse.contains(try esys.tpmHandle(of: handle))
         else {
             throw HardwareKeyError.badResponse("it names a slot that is taken")
         }
@@ -90,13 +91,14 @@ final class Workspace {
     /// Runs `cleanUp` after success, a refusal or a TPM's error code. After other faults all is swept anyway.
     func cleaningUp<Value>(with cleanUp: () throws -> Void, after body: () throws -> Value) throws -> Value {
         let outcome = Result(catching: body)
-        if case .failure(let error) = outcome, !(error is Refusal), !(error is CancellationError),
-            (error as? ResponseCode)?.tpmCode == nil
-        {
-            throw error
-        }
+        if case .failure(let error) = outcome, !Self.leavesConnectionSound(error) { throw error }
         try cleanUp()
         return try outcome.get()
+    }
+
+    private static func leavesConnectionSound(_ error: any Error) -> Bool {
+        let isTPMsOwnAnswer = (error as? ResponseCode)?.tpmCode != nil
+        return isTPMsOwnAnswer || error is Refusal || error is CancellationError
     }
 
     func session(saltedTo parent: ParentReference) throws -> Session {

@@ -132,7 +132,8 @@ extension Invocation {
 
     func roots(_ option: Option) throws -> TrustedRoots {
         let sets = try values(of: option).map { try TrustedRoots(contentsOf: URL(literalPath: $0)) }
-        if case let skipped = sets.map(\.skippedCount).reduce(0, +), skipped > 0 {
+        let skipped = sets.map(\.skippedCount).reduce(0, +)
+        if skipped > 0 {
             Console.warn(
                 "certificates in --\(option.name) that OpenSSL cannot read, and that were left out: \(skipped).")
         }

@@ -75,12 +75,16 @@ extension Command {
             details: "FILE is a TSS2 PRIVATE KEY file.",
             options: [.hasPIN, .hasNoPIN], example: "hwkey key adopt web web.tss.pem"
         ) { call in
-            guard !(call.has(.hasPIN) && call.has(.hasNoPIN)) else {
-                throw HardwareKeyError.usage("Give either --pin or --no-pin.")
-            }
+            let requiresPIN: Bool? =
+                switch (call.has(.hasPIN), call.has(.hasNoPIN)) {
+                case (true, true): throw HardwareKeyError.usage("Give either --pin or --no-pin.")
+                case (true, false): true
+                case (false, true): false
+                case (false, false): nil
+                }
             let adoption = try await call.home.tpm().adoptKey(
                 from: try call.contents(call.operand(1), "The key file"),
-                requiresPIN: call.has(.hasPIN) ? true : call.has(.hasNoPIN) ? false : nil)
+                requiresPIN: requiresPIN)
             try await call.home.keys.add(adoption.key, named: call.name)
             Console.say("Adopted the key \(call.name.quoted). Access control: \(adoption.key.accessControl.summary).")
             for warning in adoption.warnings { Console.warn(warning) }
@@ -108,7 +112,13 @@ extension KeyReport {
 }
 
 extension KeyUsage {
-    fileprivate var word: String { self == .signing ? "sign" : self == .agreement ? "agree" : "both" }
+    fileprivate var word: String {
+        switch self {
+        case .signing: "sign"
+        case .agreement: "agree"
+        default: "both"
+        }
+    }
 }
 
 private func createKey(_ call: Invocation) async throws {

@@ -68,22 +68,26 @@ extension Invocation {
     /// `--pin-file` alone may be there only to unlock, so it adds to the old conditions rather than replacing them.
     fileprivate func accessControl(replacing old: () async throws -> AccessControl) async throws -> AccessControl {
         let isExplicit = Option.access.contains(where: has)
-        guard !(has(.noAccessControl) && isExplicit),
-            !((has(.noPIN) || has(.noAccessControl)) && (has(.pin) || has(.newPINFile)))
-        else {
+        let dropsPIN = has(.noPIN) || has(.noAccessControl)
+        let setsPIN = has(.pin) || has(.newPINFile)
+        let setsAndDropsPIN = setsPIN && dropsPIN
+        let setsAndDropsAll = isExplicit && has(.noAccessControl)
+        if setsAndDropsPIN || setsAndDropsAll {
             throw HardwareKeyError.usage(
                 "The options both set and drop a condition. Give only what the vault should have.")
         }
         if has(.noAccessControl) { return .unrestricted }
         var access = isExplicit ? try await accessControl() : try await old()
-        access.requiresPIN = (access.requiresPIN || has(.pinFile) || has(.newPINFile)) && !has(.noPIN)
+        if has(.pinFile) || has(.newPINFile) { access.requiresPIN = true }
+        if dropsPIN { access.requiresPIN = false }
         return access
     }
 }
 
 private func announce(_ event: String, from old: AccessControl, to new: AccessControl) {
     Console.say("\(event) Access control: \(new.summary).")
-    if case let dropped = old.conditions.subtracting(new.conditions), !dropped.isEmpty {
+    let dropped = old.conditions.subtracting(new.conditions)
+    if !dropped.isEmpty {
         Console.warn("the vault no longer requires \(dropped.summary).")
     }
 }

@@ -75,9 +75,8 @@ enum Completions {
     static var fish: String {
         func quoted(_ text: String) -> String { "'" + text.replacing("'", with: "\\'") + "'" }
         func line(_ option: Option, when path: String?) -> String {
-            let argument =
-                option.value == nil
-                ? "" : option.choices.isEmpty ? " -r" : " -x -a " + quoted(option.choices.joined(separator: " "))
+            var argument = option.value == nil ? "" : " -r"
+            if !option.choices.isEmpty { argument = " -x -a " + quoted(option.choices.joined(separator: " ")) }
             return
                 "complete -c hwkey\(path.map { " -n '__hwkey_at \($0)'" } ?? "") -l \(option.name)\(argument) -d \(quoted(option.help))"
         }

@@ -69,7 +69,11 @@ enum Parser {
             if option.value == nil, attached != nil {
                 throw HardwareKeyError.usage("--\(option.name) takes no value. \(option.help)")
             }
-            guard let value = option.value == nil ? "" : attached ?? rest.popFirst() else {
+            if option.value == nil {
+                arguments.options[option.name, default: []].append("")
+                continue
+            }
+            guard let value = attached ?? rest.popFirst() else {
                 throw HardwareKeyError.usage("--\(option.name) needs a value: \(option.fullSpelling).")
             }
             arguments.options[option.name, default: []].append(value)

@@ -14,6 +14,13 @@ final class Output: Sendable {
         case secretBinary(String = "")
         /// Whatever the user once put in. A terminal gets it only if it is text.
         case secret
+
+        var isSecret: Bool {
+            switch self {
+            case .text, .binary: false
+            case .secretBinary, .secret: true
+            }
+        }
     }
 
     private let destination: Destination
@@ -22,10 +29,11 @@ final class Output: Sendable {
 
     /// Made before the work, so that nobody types a PIN for a result that has nowhere to go.
     init(path: String?, _ content: Content) throws {
-        let isSecret = if case .text = content { false } else if case .binary = content { false } else { true }
-        destination =
-            try path.flatMap { $0 == "-" ? nil : try Destination(path: $0, mode: isSecret ? 0o600 : 0o666) }
-            ?? Destination(.standardOutput)
+        if let path, path != "-" {
+            destination = try Destination(path: path, mode: content.isSecret ? 0o600 : 0o666)
+        } else {
+            destination = Destination(.standardOutput)
+        }
         hwk_remove_on_signal(destination.temporaryPath)
         isTerminal = destination.file.isTerminal
         switch content {
