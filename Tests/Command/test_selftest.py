@@ -36,7 +36,8 @@ def test_it_passes_changes_nothing_and_counts_its_commands(sh, tpm):
 
 
 def test_it_spends_no_try_even_when_none_is_left(sh, tpm):
-    sh("hwkey key create k --pin-file pin; for _ in 1 2 3; do ! hwkey sign k message --pin-file wrong; done")
+    sh("hwkey key create k --pin-file pin")
+    sh("for _ in 1 2 3; do if hwkey sign k message --pin-file wrong; then exit 1; fi; done")
     assert tpm.failed_tries() == 3
     assert set(results(sh("hwkey selftest --json")).values()) == {"pass"}
 

@@ -17,7 +17,7 @@ struct Fleet {
 
     init(_ tpm: TestTPM, authentication: AuthenticationContext = .nonInteractive) async throws {
         host = AttestationService(at: tpm.scratch["host"], store: tpm.store, authentication: authentication)
-        let roots = try? TrustedRoots(contentsOf: tpm.scratch["ek-roots.pem"])
+        let roots = tpm.hasCertificates ? try TrustedRoots(contentsOf: tpm.scratch["ek-roots.pem"]) : nil
         authority = try AttestationAuthority.create(at: tpm.scratch["authority"], trusting: roots ?? TrustedRoots())
         if roots == nil { try authority.allow(endorsementKeys: await host.endorsementPublicKey().utf8Data) }
     }

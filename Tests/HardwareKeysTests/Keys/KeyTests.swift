@@ -27,9 +27,10 @@ struct KeyTests {
             func agree(_ request: AgreementRequest) -> SecretBytes { SecretBytes(Data(count: 32)) }
             func randomBytes(count: Int) -> Data { Data(count: count) }
         }
-        for check in ConformanceCheck.all
-        where ["signs", "agrees", "gives"].contains(where: check.description.hasPrefix) {
-            await #expect(throws: (any Error).self) { try await check.run(on: Careless()) }
+        for verb in ["signs", "agrees", "gives"] {
+            let checks = ConformanceCheck.all.filter { $0.description.hasPrefix(verb) }
+            #expect(!checks.isEmpty, "\(verb)")
+            for check in checks { await #expect(throws: (any Error).self) { try await check.run(on: Careless()) } }
         }
     }
 
@@ -51,10 +52,15 @@ struct KeyTests {
         let signature = try P256Signature(rawRepresentation: Data(count: 31) + [0x7f, 0x80] + Data(count: 31))
         #expect(signature.derRepresentation.hex == "3026" + "02017f" + "02210080" + String(repeating: "00", count: 31))
         #expect(try P256Signature(derRepresentation: signature.derRepresentation) == signature)
-        for malformed in ["3006020180020101", "300702020001020101", "300602010102010100", "30810602010102010"] {
-            #expect(throws: HardwareKeyError.self) {
-                try P256Signature(derRepresentation: Data(hex: malformed) ?? Data())
-            }
+        _ = try P256Signature(derRepresentation: #require(Data(hex: "3006020101020101")))
+        let malformed = [
+            "a negative number": "3006020180020101", "a padded number": "300702020001020101",
+            "a byte after the end": "300602010102010100", "a length in the long form": "308106020101020101",
+            "nothing": "",
+        ]
+        for (fault, hex) in malformed {
+            let der = try #require(Data(hex: hex))
+            #expect(throws: HardwareKeyError.self, "\(fault)") { try P256Signature(derRepresentation: der) }
         }
     }
 

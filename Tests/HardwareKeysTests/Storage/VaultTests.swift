@@ -165,9 +165,18 @@ struct VaultTests {
         #expect(try await prompter.outcomes(of: 8, vault.unlock) == [.wrongPIN] && prompter.count == 1)
     }
 
+    /// The kernel's marks for pages that are not dumped, and that are locked in memory where a process may do that.
+    /// Sanitizers make locking do nothing.
+    private static var protectionFlags: [Substring] {
+        var limit = rlimit()
+        let mayLock = getrlimit(Int32(__RLIMIT_MEMLOCK.rawValue), &limit) == 0 && limit.rlim_cur >= 65536
+        let isSanitized = ProcessInfo.processInfo.environment["HWKEY_SANITIZER"] != nil
+        return mayLock && !isSanitized ? ["dd", "lo"] : ["dd"]
+    }
+
     /// The thread sanitizer maps such pages of its own.
-    @Test(.disabled(if: ProcessInfo.processInfo.environment["HWKEY_SANITIZER"] == "thread"))
-    func dataKeysStayOutOfCoreDumpsAndSwap() async throws {
+    @Test(.disabled(if: ProcessInfo.processInfo.environment["HWKEY_SANITIZER"] == "thread"), arguments: protectionFlags)
+    func dataKeysStayOutOfCoreDumpsAndSwap(flag: Substring) async throws {
         func protectedKibibytes() throws -> Int {
             var (size, total) = (0, 0)
             for words in try File(opening: "/proc/self/smaps").readToEnd(limit: 1 << 28, "").pastedText.split(
@@ -175,8 +184,8 @@ struct VaultTests {
             ).map({
                 $0.split(separator: " ")
             }) {
-                if words.first == "Size:" { size = Int(words[1]) ?? 0 }
-                if words.first == "VmFlags:", words.contains("dd"), words.contains("wr"), size < 4096 { total += size }
+                if words.first == "Size:" { size = try #require(Int(words[1])) }
+                if words.first == "VmFlags:", words.contains(flag), words.contains("wr"), size < 4096 { total += size }
             }
             return total
         }
@@ -244,6 +253,17 @@ struct VaultTests {
             }
         }
         await expectError(.newerVersion) { try RecoveryCode(parsing: "HWK2" + text.dropFirst(4)) }
-        #expect(!"\(code)".contains(text.suffix(4)))
+    }
+
+    @Test func aRecoveryCodeIsNeverPrinted() async throws {
+        func printed(_ code: RecoveryCode) -> String {
+            var text = "\(code) \(String(reflecting: code))"
+            dump(code, to: &text)
+            return text
+        }
+        let vault = try await Vault.create(in: store, storage: storage)
+        let (first, second) = (try await vault.makeRecoveryCode(), try await vault.makeRecoveryCode())
+        // In whatever spelling a code showed, two codes would differ.
+        #expect(first != second && printed(first) == printed(second))
     }
 }

@@ -78,13 +78,23 @@ func outcome(_ body: () async throws -> some Any) async throws -> HardwareKeyErr
     }
 }
 
-/// Runs a shell command, and returns its output. Throws if it fails.
+/// Runs a shell command, and returns its output. Throws if any command in it fails.
 @discardableResult
 func shell(_ command: String, in folder: URL, environment: [String: String] = [:]) async throws -> Data {
-    let script = "cd \"$0\" && { \(command)\n} 2>.errors || { cat .errors >&2; exit 1; }"
-    return try #require(
-        try await HelperProgram.answer(["bash", "-ec", script, folder.filePath], environment: environment), "\(command)"
-    )
+    try #require(try await shellOutput(command, in: folder, environment: environment), "\(command)")
+}
+
+/// Nil if any command fails.
+func shellOutput(_ command: String, in folder: URL, environment: [String: String] = [:]) async throws -> Data? {
+    // Not `{ … } || …`: bash ignores -e inside a command whose status is tested.
+    let script = """
+        set -euo pipefail
+        cd "$0"
+        exec 3>&2 2>.errors
+        trap '[ $? = 0 ] || cat .errors >&3' EXIT
+        \(command)
+        """
+    return try await HelperProgram.answer(["bash", "-c", script, folder.filePath], environment: environment)
 }
 
 extension Data {

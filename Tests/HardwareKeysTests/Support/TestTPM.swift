@@ -14,7 +14,7 @@ final class TestTPM: Sendable {
     /// It never lets go by itself, so the commands that it sends do not depend on timing.
     let store: TPM2KeyStore
     private let process = Locked<ChildProcess?>(nil)
-    private let hasCertificates: Bool
+    let hasCertificates: Bool
 
     /// The tap garbles responses, which tpm2-tss would print.
     private static let silence: Void = TPM2KeyStore.silenceTSSLog()
