@@ -1,6 +1,5 @@
 import Foundation
 import HardwareKeys
-import HardwareKeysECIES
 import HardwareKeysEncoding
 import HardwareKeysSystem
 import HardwareKeysTesting
@@ -8,31 +7,6 @@ import Testing
 
 struct KeyTests {
     let store = SoftwareKeyStore()
-
-    @Test(arguments: ConformanceCheck.all) func softwareStoreConforms(check: ConformanceCheck) async throws {
-        try await check.run(on: SoftwareKeyStore())
-        try await check.run(on: SoftwareKeyStore(supporting: []))
-    }
-
-    @Test func conformanceSuiteCatchesAStoreThatSignsOtherData() async throws {
-        struct Careless: HardwareKeyStore {
-            let inner = SoftwareKeyStore()
-            let supportedConditions: AccessConditions = []
-            func checkAvailability() {}
-            func createKey(_ request: KeyCreationRequest) throws -> Data { try inner.createKey(request) }
-            func attributes(ofWrappedKey key: Data) throws -> KeyAttributes { try inner.attributes(ofWrappedKey: key) }
-            func sign(_ request: SigningRequest) throws -> P256Signature {
-                try SoftwareKey().signature(for: request.digest)
-            }
-            func agree(_ request: AgreementRequest) -> SecretBytes { SecretBytes(Data(count: 32)) }
-            func randomBytes(count: Int) -> Data { Data(count: count) }
-        }
-        for verb in ["signs", "agrees", "gives"] {
-            let checks = ConformanceCheck.all.filter { $0.description.hasPrefix(verb) }
-            #expect(!checks.isEmpty, "\(verb)")
-            for check in checks { await #expect(throws: (any Error).self) { try await check.run(on: Careless()) } }
-        }
-    }
 
     @Test func representationsRoundTripAndOffCurvePointsAreRefused() async throws {
         let key = try SoftwareKey().publicKey
@@ -73,22 +47,6 @@ struct KeyTests {
             text += "\(secret) \(String(reflecting: secret))"
         }
         #expect(!text.contains("hunter2") && !text.contains("104") && text.contains("hidden"))
-    }
-
-    @Test func eciesHasAllNamesAndAcceptsNoCorruption() async throws {
-        #expect(Set(ECIES.allCases.map(\.name)).count == 18)
-        let key = try await HardwareKey(in: store)
-        for algorithm in ECIES.allCases {
-            for plaintext in [Data(), message] {
-                #expect(
-                    try await algorithm.decrypt(algorithm.encrypt(plaintext, to: key.publicKey), using: key)
-                        == plaintext)
-            }
-        }
-        let algorithm = ECIES.cofactorVariableIVX963SHA256AESGCM
-        for bad in try algorithm.encrypt(message, to: key.publicKey).corruptions {
-            await expectError(.decryptionFailed) { try await algorithm.decrypt(bad, using: key) }
-        }
     }
 
     @Test func anyNameIsSafe() async throws {

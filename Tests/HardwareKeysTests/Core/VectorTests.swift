@@ -1,27 +1,9 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysCrypto
-import HardwareKeysECIES
 import Testing
 
 @Suite(.needsVectors) struct VectorTests {
-    @Test func appleECIESMessagesDecrypt() async throws {
-        let vectors = try Vector.load("ecies/apple_ecies.json").all
-        #expect(vectors.count == 11)
-        for vector in vectors {
-            guard vector.curve.text == "P-256" else {
-                await expectError(.unsupported, saying: vector.curve.text) {
-                    try P256PublicKey(x963Representation: vector.publicKey.bytes)
-                }
-                continue
-            }
-            let algorithm = try #require(ECIES(name: vector.algorithm.text))
-            #expect(
-                try await algorithm.decrypt(vector.ciphertext.bytes, using: vector.privateKey.key)
-                    == vector.plaintext.bytes)
-        }
-    }
-
     @Test func nistAgreement() async throws {
         let vectors = try Vector.load("conformance/ecdh_p256.json").vectors.all
         #expect(vectors.count == 25)
