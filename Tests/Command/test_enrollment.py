@@ -181,8 +181,13 @@ def test_a_padded_serial_number_is_taken_but_only_under_the_makers_signature(sh)
 
 def test_a_certificate_that_the_maker_hands_out(sh, start_tpm):
     maker, middle = Maker(sh), Maker(sh)
-    issuer = certify(middle.key.public_key(), maker.name, maker.key, middle.name)
-    leaf = middle.certificate("rsa2048")
+
+    def needing_no_padding(make):
+        """Two such PEM blocks, with their BEGIN and END lines, are also valid Base64url. Signatures vary in length."""
+        return next(der for der in (make() for _ in range(100)) if len(der) % 3 == 0)
+
+    issuer = needing_no_padding(lambda: certify(middle.key.public_key(), maker.name, maker.key, middle.name))
+    leaf = needing_no_padding(lambda: middle.certificate("rsa2048"))
 
     def pem(*certificates):
         return b"".join(

@@ -45,13 +45,20 @@ extension AttestationService {
         try await startEnrollment(endorsementKey, certificate: certificate).request
     }
 
+    /// PEM is left as it is, though its dashes and letters can add up to valid Base64url.
+    private static func removingBase64(from file: Data) -> Data {
+        let text = file.pastedText
+        if text.contains("-----BEGIN") { return file }
+        return Data(anyBase64: text) ?? file
+    }
+
     package func startEnrollment(_ endorsementKey: EndorsementKey, certificate: Data?) async throws -> (
         request: Data, warnings: [String]
     ) {
         try Limit.check(certificate?.count ?? 0, atMost: Limit.smallFile, "The certificate")
         let store = try attestingStore()
         let endorsement = try await store.endorsement(
-            endorsementKey.kind, certificates: certificate.map { Data(anyBase64: $0.pastedText) ?? $0 })
+            endorsementKey.kind, certificates: certificate.map(Self.removingBase64))
         let key = try await store.createAttestationKey()
         let name = try PublicArea(parsing: key.publicArea).name
         let pending = ([endorsement.publicArea] + endorsement.alternatives).map {
