@@ -115,10 +115,8 @@ extension Invocation {
         let contents = try contents(path, "The digest file")
         // sha256sum and `openssl dgst` put a file name beside the digest.
         let words = contents.pastedText.split(whereSeparator: \.isWhitespace).map(String.init)
-        let readings =
-            [Data(hex: words.joined())] + [words.first, words.last].map { Data(hex: $0 ?? "") } + [
-                Data(anyBase64: words.joined()), contents,
-            ]
+        let hexWords = [words.joined(), words.first, words.last].compactMap { $0 }
+        let readings = hexWords.map { Data(hex: $0) } + [Data(anyBase64: words.joined()), contents]
         guard let digest = readings.compactMap({ $0 }).first(where: { $0.count == 32 }) else {
             throw HardwareKeyError.usage(
                 "With --digest the input must be a SHA-256 digest: 32 bytes, or those in hex or Base64.")
@@ -147,11 +145,10 @@ extension Invocation {
     fileprivate func ciphertext(_ path: String?) throws -> Data {
         let room = Limit.message + ECIES.overhead
         let contents = try input(path).readToEnd(limit: room / 5 * 7, "The message", statedLimit: Limit.message)
-        return contents.first == 4
-            ? contents
-            : Data(
-                anyBase64: contents.count <= Limit.smallFile ? contents.pastedText.utf8Data : contents.normalizedText)
-                ?? contents
+        if contents.first == 4 { return contents }
+        // Tidying pasted text is slow, and nobody pastes megabytes.
+        let text = contents.count <= Limit.smallFile ? contents.pastedText.utf8Data : contents.normalizedText
+        return Data(anyBase64: text) ?? contents
     }
 }
 
