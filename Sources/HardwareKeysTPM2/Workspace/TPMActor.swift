@@ -110,10 +110,18 @@ actor TPMActor {
         if case .loaded(let session) = session, (try? connection?.workspace.esys.flush(session.handle)) != nil {
             return
         }
-        _ = consume session
-        // Closing a connection is what sweeps a saved session.
         if connection == nil { connection = try? Connection(to: endpoint, timeout: timeout, for: Caller()) }
-        disconnect(trustingLedger: true)
+        var isConnectionSound = true
+        if case .saved = session, let workspace = connection?.workspace {
+            do {
+                try LibraryContext.asThreadDefault { try workspace.esys.flush(session.resume(in: workspace).handle) }
+            } catch {
+                isConnectionSound = false
+            }
+        }
+        _ = consume session
+        // If that failed, closing sweeps the session, once no other approval is pending.
+        disconnect(trustingLedger: isConnectionSound)
     }
 
     private func perform<Value>(

@@ -47,6 +47,21 @@ struct ApprovalLaneTests {
         #expect(try await mostPending(keys: 3, overlap: 3, in: TPM2KeyStore(.emulator(at: scratch["tpm"]))) == 3)
     }
 
+    @Test func aDeclinedApprovalFreesItsSessionWhileAnotherIsPending() async throws {
+        try await TestTPM.with { tpm in
+            let phone = try SoftwareKey()
+            let access = AccessControl(approver: phone.publicKey)
+            let declined = try await HardwareKey(in: tpm.store, access, AuthenticationContext(approver: { _ in nil }))
+            let patient = AuthenticationContext(approver: { request in
+                for _ in 0..<3 { await expectError(.notApproved) { try await declined.signature(for: message) } }
+                await tpm.store.close()
+                #expect(try tpm.leftovers == 1)
+                return try phone.signature(for: request.challenge)
+            })
+            _ = try await HardwareKey(in: tpm.store, access, patient).signature(for: message)
+        }
+    }
+
     @Test func oneKeysApproverIsAskedOneThingAtATime() async throws {
         try await TestTPM.with { tpm in
             let most = try await mostPending(keys: 1, usesOfEach: 5, overlap: 1, in: tpm.store)
