@@ -26,9 +26,17 @@ package enum Hints {
         ("`setUp()`", "`hwkey setup`"),
     ]
 
+    /// What stands in quotation marks is the user's own text, and stays.
     package static func forShell(_ message: String) -> String {
         guard message.contains("`") else { return message }
-        return replacements.reduce(message) { $0.replacing($1.0, with: $1.1) }
+        var pieces = message.split(separator: "\"", omittingEmptySubsequences: false).map(String.init)
+        // When a name has a quotation mark of its own, only the two ends are sure to be ours.
+        let marksPairUp = !pieces.count.isMultiple(of: 2)
+        let ours = marksPairUp ? Array(stride(from: 0, to: pieces.count, by: 2)) : [0, pieces.count - 1]
+        for index in ours {
+            for (api, command) in replacements { pieces[index].replace(api, with: command) }
+        }
+        return pieces.joined(separator: "\"")
     }
 
     package static func forShell(_ error: any Error) -> String { forShell("\(error)") }

@@ -25,6 +25,10 @@ struct HintTests {
         }
     }
 
+    @Test(arguments: ["`rotate()`", "a\"`rotate()`"]) func aQuotedNameStaysAsItIs(name: String) {
+        #expect(Hints.forShell("No key \"\(name)\". Use `setUp()`.") == "No key \"\(name)\". Use `hwkey setup`.")
+    }
+
     @Test func everyAPIThatTheLibraryNamesHasAHintAndEveryHintAUse() throws {
         // Swift's names start with a dot, or have a bracket or a colon straight after their first word.
         let named = try libraryText().flatMap { $0.matches(of: /`(?:\.\w[^`]*|[\w.]+[(:][^`]*)`/) }.map {
