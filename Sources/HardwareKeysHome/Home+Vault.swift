@@ -84,7 +84,7 @@ extension Home {
     }
 
     /// A keychain without its vault must not read as empty, and a new vault would only bury the problem.
-    private func hasVault() async throws -> Bool {
+    package func hasVault() async throws -> Bool {
         try await offload {
             // Looked for first, because a racing process makes it second.
             let hasKeychain = try FileSystem.exists(keychainFile.filePath)

@@ -10,6 +10,12 @@ import pytest
 from support import MESSAGE, SEED
 
 
+def test_no_pin_is_read_where_there_is_no_vault(sh):
+    assert sh("hwkey secret list --pin-file missing") == b""
+    sh.says("hwkey secret get token --pin-file missing", "no secret", 3)
+    sh.says("hwkey vault status --pin-file missing", "no vault", 3)
+
+
 def test_two_commands_with_no_set_up(sh):
     sh.says("hwkey secret get token", "no secret", 3)
     assert sh("hwkey secret list") == b"" and not sh.exists("home")
