@@ -54,6 +54,16 @@ def test_run_starts_a_program_with_secrets(sh, tpm):
     assert not sh.exists("ran")
 
 
+@pytest.mark.parametrize("starter", ["", "nohup"])
+def test_run_hands_on_the_signals_and_limits_that_it_was_given(sh, starter):
+    sh("hwkey secret set token message")
+    # Not through a shell, which would unblock signals itself.
+    report = "grep -hE '^(SigBlk|SigIgn|Umask|Max)' /proc/self/status /proc/self/limits"
+    direct = sh(f"{starter} env {report}")
+    assert b"SigBlk:\t0000000000000000\n" in direct
+    assert sh(f"{starter} hwkey secret run --env A=token -- {report}") == direct
+
+
 def test_another_implementation_reads_our_formats(sh, tpm):
     plain = random.Random(SEED).randbytes(131072)
     sh.write("plain", plain)

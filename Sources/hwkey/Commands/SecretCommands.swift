@@ -128,11 +128,19 @@ private func runWithSecrets(_ call: Invocation) async throws {
             throw Failure.system("set \(name.quoted)")
         }
     }
-    signal(SIGPIPE, SIG_DFL)
-    signal(SIGXFSZ, SIG_DFL)
+    restoreSignalsForExec()
     let arguments = CStrings(call.operands)
     let reason = withExtendedLifetime(arguments) { execvp(call.name, arguments.pointers) < 0 ? errno : 0 }
     let hint = reason == E2BIG ? " A variable holds at most 128 KiB." : ""
     Console.say("hwkey: Could not start \(call.name.quoted): \(Failure.describe(reason)).\(hint)")
     exit(reason == ENOENT ? 127 : 126)
+}
+
+/// A program inherits the signals that this process ignores, and those that this thread blocks: on Swift's, nearly all.
+private func restoreSignalsForExec() {
+    signal(SIGPIPE, SIG_DFL)
+    signal(SIGXFSZ, SIG_DFL)
+    var none = sigset_t()
+    sigemptyset(&none)
+    pthread_sigmask(SIG_SETMASK, &none, nil)
 }
