@@ -3,18 +3,18 @@ import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
 
 /// What a TPM says it is. Many machines share it, and a TPM tells it even in failure mode.
-public struct TPM2Model: Sendable, Codable, Equatable {
+package struct TPM2Model: Sendable, Codable, Equatable {
     private static let vendorStrings: ClosedRange<UInt32> = 0x106...0x109
     private static let firmwareVersions: ClosedRange<UInt32> = 0x10b...0x10c
 
     /// The TPM's maker, such as `IFX` or `INTC`.
-    public let manufacturer: String
+    package let manufacturer: String
     /// The maker's name for the model.
-    public let model: String
+    package let model: String
     /// The firmware version, as four numbers.
-    public let firmwareVersion: String
+    package let firmwareVersion: String
     /// `chip`, `firmware`, `virtual` or `emulator`, going by what the TPM says of itself.
-    public let kind: String
+    package let kind: String
 
     init(reading bus: Bus) throws {
         let properties = try bus.properties(TPMProperty.manufacturer...Self.firmwareVersions.upperBound)

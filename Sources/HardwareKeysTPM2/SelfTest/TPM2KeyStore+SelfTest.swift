@@ -9,7 +9,7 @@ extension TPM2KeyStore {
     /// Tries each ability of the TPM with throwaway keys, and times its commands.
     ///
     /// It spends no PIN try and stores nothing. A failure is part of the result; only cancellation is thrown.
-    public func selfTest() async throws -> TPM2SelfTest {
+    package func selfTest() async throws -> TPM2SelfTest {
         await close()
         let times = Locked<[CommandCode: [Duration]]>([:])
         let store = TPM2KeyStore(observing: self) { command, time in
