@@ -60,8 +60,14 @@ extension Home {
     package var vaultFile: URL { folder.appending(path: "vault") }
     var keychainFile: URL { folder.appending(path: "keychain.sqlite") }
 
-    package func requiredVault() async throws -> Vault {
-        guard let vault = try await vault() else {
+    /// Without a vault, `context` is not called: making it may read a pipe that nobody feeds.
+    package func existingVault(authenticatedBy context: () throws -> AuthenticationContext) async throws -> Vault? {
+        guard try await hasVault() else { return nil }
+        return try await Vault.open(in: store, storage: .file(vaultFile), authentication: try context())
+    }
+
+    package func requiredVault(authenticatedBy context: () throws -> AuthenticationContext) async throws -> Vault {
+        guard let vault = try await existingVault(authenticatedBy: context) else {
             throw HardwareKeyError(
                 .notFound,
                 "There is no vault at \(vaultFile.filePath.quoted). Check `Home(at:)`, restore that file from a backup, or use `createVault()`."
@@ -84,7 +90,7 @@ extension Home {
     }
 
     /// A keychain without its vault must not read as empty, and a new vault would only bury the problem.
-    package func hasVault() async throws -> Bool {
+    private func hasVault() async throws -> Bool {
         try await offload {
             // Looked for first, because a racing process makes it second.
             let hasKeychain = try FileSystem.exists(keychainFile.filePath)

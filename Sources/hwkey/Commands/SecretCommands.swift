@@ -55,7 +55,7 @@ extension Invocation {
 
     /// Nil when there is no vault, which reading never creates.
     fileprivate func keychain() async throws -> Keychain? {
-        guard let vault = try await homeOfVault.vault() else { return nil }
+        guard let vault = try await home.existingVault(authenticatedBy: { try authentication() }) else { return nil }
         return try await keychain(of: vault)
     }
 

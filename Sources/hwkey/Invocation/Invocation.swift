@@ -115,12 +115,7 @@ final class Invocation: Sendable {
         try await home.publicKey(meantBy: word) { try contents(word, "The public key file") }
     }
 
-    /// Without a vault, `--pin-file` is left unread: it may be a pipe that nobody feeds.
-    var homeOfVault: Home {
-        get async throws { try await home.hasVault() ? interactiveHome : home }
-    }
-
-    func vault() async throws -> Vault { try await homeOfVault.requiredVault() }
+    func vault() async throws -> Vault { try await home.requiredVault { try authentication() } }
 
     func vaultCreatedIfMissing() async throws -> Vault {
         let (vault, isNew) = try await interactiveHome.vault(ifMissingCreatingWith: accessControl)
