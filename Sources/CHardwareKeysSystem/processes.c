@@ -4,54 +4,73 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-static int arrange_files(posix_spawn_file_actions_t *actions, const int *files, int count) {
+/// Leaves `files` as the descriptors from 0 up, and moves `report` to just after them.
+static int arrange_files(const int *files, int count, int *report) {
     // Going through unused numbers keeps one target from overwriting the source of another.
-    int spare = count, error = 0;
+    int copies[count];
     for (int i = 0; i < count; i++)
-        if (files[i] >= spare) spare = files[i] + 1;
-    for (int i = 0; i < count && !error; i++) error = posix_spawn_file_actions_adddup2(actions, files[i], spare + i);
-    for (int i = 0; i < count && !error; i++) error = posix_spawn_file_actions_adddup2(actions, spare + i, i);
-    return error ? error : posix_spawn_file_actions_addclosefrom_np(actions, count);
+        if ((copies[i] = fcntl(files[i], F_DUPFD, count + 1)) < 0) return -1;
+    if (*report != count && dup3(*report, count, O_CLOEXEC) < 0) return -1;
+    *report = count;
+    for (int i = 0; i < count; i++)
+        if (dup2(copies[i], i) < 0) return -1;
+    closefrom(count + 1);
+    return 0;
 }
 
-static int arrange_signals(posix_spawnattr_t *attributes, bool own_group) {
-    sigset_t none, all;
+static int limit_files(unsigned long count) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return -1;
+    if (count < limit.rlim_cur) limit.rlim_cur = count;
+    return setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int reset_signals(void) {
+    const struct sigaction standard = {.sa_handler = SIG_DFL};
+    for (int number = 1; number < NSIG; number++) sigaction(number, &standard, NULL);  // A few cannot be changed.
+    sigset_t none;
     sigemptyset(&none);
-    sigfillset(&all);
-    int error = posix_spawnattr_setsigmask(attributes, &none);
-    if (!error) error = posix_spawnattr_setsigdefault(attributes, &all);
-    short flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (own_group ? POSIX_SPAWN_SETPGROUP : 0);
-    return error ? error : posix_spawnattr_setflags(attributes, flags);
+    return sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-pid_t hwk_spawn(char *const *arguments, char *const *environment, const char *folder, const int *files, int count,
-                bool own_group) {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    pid_t child = -1;
-    int error = posix_spawn_file_actions_init(&actions);
-    if (!error) {
-        error = posix_spawnattr_init(&attributes);
-        if (!error) {
-            error = arrange_files(&actions, files, count);
-            if (!error && folder) error = posix_spawn_file_actions_addchdir_np(&actions, folder);
-            if (!error) error = arrange_signals(&attributes, own_group);
-            if (!error) error = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments, environment);
-            posix_spawnattr_destroy(&attributes);
-        }
-        posix_spawn_file_actions_destroy(&actions);
-    }
+/// Runs in the child, which still shares our memory, and so makes nothing but system calls.
+__attribute__((noinline, noreturn)) static void become(const struct hwk_launch *launch, int report) {
+    bool is_ready = arrange_files(launch->files, launch->file_count, &report) == 0 &&
+                    (!launch->folder || chdir(launch->folder) == 0) && (!launch->own_group || setpgid(0, 0) == 0) &&
+                    limit_files(launch->file_limit) == 0 && reset_signals() == 0;
+    if (is_ready) execvpe(launch->arguments[0], launch->arguments, launch->environment);
+    int error = errno;
+    while (write(report, &error, sizeof error) < 0 && errno == EINTR) continue;
+    _exit(127);
+}
+
+// Not posix_spawn, which sets no limits and leaves two signals ignored.
+pid_t hwk_spawn(const struct hwk_launch *launch) {
+    int report[2];
+    if (pipe2(report, O_CLOEXEC) < 0) return -1;
+    // None of our handlers may run in the child.
+    sigset_t all, usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    pid_t child = vfork();
+    if (child == 0) become(launch, report[1]);
+    int error = child < 0 ? errno : 0;
+    close(report[1]);
+    if (child > 0 && read(report[0], &error, sizeof error) > 0) waitpid(child, NULL, 0);
+    close(report[0]);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
     errno = error;
     return error ? -1 : child;
 }
 
 // PR_SET_PDEATHSIG would fire when the spawning thread ends, not the process.
-int hwk_terminate_on_close(int pipe, pid_t child) {
-    return fcntl(pipe, F_SETOWN, child) < 0 || fcntl(pipe, F_SETSIG, SIGTERM) < 0 ? -1 : fcntl(pipe, F_SETFL, O_ASYNC);
+int hwk_terminate_on_close(int pipe, pid_t target) {
+    return fcntl(pipe, F_SETOWN, target) < 0 || fcntl(pipe, F_SETSIG, SIGTERM) < 0 ? -1 : fcntl(pipe, F_SETFL, O_ASYNC);
 }
 
 int hwk_forbid_inspection(void) { return prctl(PR_SET_DUMPABLE, 0); }

@@ -50,3 +50,10 @@ void hwk_clean_up_on_signals(void) {
         sigaction(fatal[i], &action, NULL);
     }
 }
+
+static void do_nothing(int number) {}
+
+void hwk_absorb_signal(int number) {
+    const struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
+    sigaction(number, &action, NULL);
+}

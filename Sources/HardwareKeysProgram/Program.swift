@@ -4,24 +4,22 @@ import Dispatch
 import Glibc
 import HardwareKeys
 import HardwareKeysCrypto
+import HardwareKeysSystem
 import HardwareKeysTPM2
 
 /// The process-wide choices of our own programs. A library has no right to make them.
 package enum Program {
-    /// Whether TSS2_LOG came from the user. `start` reads it before it sets it.
-    package static let hadLogSetting = getenv("TSS2_LOG") != nil
-
     /// Call first.
     package static func start() {
         // Were a standard stream closed, the next file opened would take its place and get our output.
         for descriptor in 0...2 where fcntl(Int32(descriptor), F_GETFD) < 0 {
             _ = open("/dev/null", descriptor == 0 ? O_WRONLY : O_RDONLY)
         }
-        _ = hadLogSetting
         TPM2KeyStore.silenceTSSLog()
         if access("/proc/self/stat", R_OK) != 0 { keepTasksOffTheMonitoredPool() }
         hwk_quick_start { LibraryContext.warmUp() }
-        signal(SIGPIPE, SIG_IGN)
+        hwk_absorb_signal(SIGPIPE)
+        Inheritance.allowUnblockingSignals()
         hwk_forbid_inspection()
     }
 

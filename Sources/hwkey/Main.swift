@@ -12,7 +12,7 @@ enum Main {
 
     static func main() async {
         Program.start()
-        signal(SIGXFSZ, SIG_IGN)
+        hwk_absorb_signal(SIGXFSZ)
         hwk_clean_up_on_signals()
         do {
             switch try Parser.parse(try Program.arguments()) {

@@ -35,6 +35,13 @@ def eventually(condition):
     raise AssertionError("it never happened")
 
 
+def is_running(process):
+    try:
+        return Path(f"/proc/{process}/stat").read_text().split()[2] != "Z"
+    except OSError:
+        return False
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
@@ -150,6 +157,16 @@ class Shell:
         self.write(name, f"#!/bin/sh\n{body}\n")
         (self.folder / name).chmod(0o755)
         return str(self.folder / name)
+
+    def dialog(self):
+        """An askpass script whose child waits for the file `typed`, as a wrapper's dialog waits for its user."""
+        window = "echo $$ > opening; mv opening dialog; until [ -e typed ]; do sleep 0.02; done"
+        return self.script("ask", f"sh -c '{window}' && cat pin")
+
+    def open_dialog(self):
+        """Waits for that child, and returns its process id."""
+        eventually(lambda: self.exists("dialog"))
+        return int(self("cat dialog; rm dialog"))
 
     def exists(self, name):
         return (self.folder / name).exists()

@@ -25,13 +25,28 @@ int hwk_await_input(int watcher, int milliseconds);
 /// Leaves the last close of these files to a child, which does nothing else and ends just after this process does.
 int hwk_keep_open_past_exit(const int *files, int count);
 
-/// Starts a program, found on PATH, in which `files[i]` is descriptor `i` and signals have their defaults.
-/// It starts in `folder`, or in ours if that is NULL.
-pid_t hwk_spawn(char *const *arguments, char *const *environment, const char *folder, const int *files, int count,
-                bool own_group);
+struct hwk_launch {
+    /// The program is looked for on PATH.
+    char *const *arguments;
+    char *const *environment;
+    /// NULL for ours.
+    const char *folder;
+    /// `files[i]` becomes descriptor `i`. There must be at least one.
+    const int *files;
+    int file_count;
+    /// The most that the child's soft limit on open files may be.
+    unsigned long file_limit;
+    bool own_group;
+};
 
-/// Has the kernel send SIGTERM to `child`, which holds this reading end too, when the pipe's writing end closes.
-int hwk_terminate_on_close(int pipe, pid_t child);
+/// Starts a program with no signal blocked or ignored.
+pid_t hwk_spawn(const struct hwk_launch *launch);
+
+/// Has the kernel send SIGTERM to `target`, or to that group if it is negative, when the pipe's other end closes.
+int hwk_terminate_on_close(int pipe, pid_t target);
+
+/// Makes a signal do nothing here. Unlike ignoring it, that does not carry over to programs that we start.
+void hwk_absorb_signal(int number);
 
 /// Keeps this process out of core dumps and away from other processes of the same user.
 int hwk_forbid_inspection(void);

@@ -3,39 +3,33 @@ import FoundationEssentials
 import Glibc
 import HardwareKeysEncoding
 
-/// A program that this process started. It is killed and reaped with its last reference.
+/// A program that this process started. It does not outlive its last reference, or this process.
 package final class ChildProcess: Sendable {
     package let identifier: Int32
-    /// A service's pipe, whose closing ends it.
-    private let lifeline: File?
+    private let hasOwnGroup: Bool
+    private let lifeline: Lifeline
     private let status = Locked<Int32?>(nil)
 
     /// - Parameters:
     ///   - files: The child's descriptors from 0 up. It inherits no others.
     ///   - folder: Where it starts; nil for where this process is.
-    ///   - asService: Shields the child from the terminal's Ctrl-C, and ends it when this process ends in any way.
+    ///   - inOwnGroup: Makes our signals reach the child's own children, but keeps it from the terminal and its Ctrl-C.
     package init(
-        _ arguments: [String], environment: [String: String] = ProcessInfo.processInfo.environment, files: [File],
-        in folder: String? = nil, asService: Bool = false
+        _ arguments: [String], environment: [String: String] = Inheritance.environment, files: [File],
+        in folder: String? = nil, inOwnGroup: Bool
     ) throws {
-        guard let program = arguments.first else { throw Failure.malformed("No program was named.") }
-        let (argumentList, variables) = (CStrings(arguments), CStrings(environment.map { "\($0)=\($1)" }))
-        let pipe = asService ? try File.pipe() : nil
-        let files = files + (pipe.map { [$0.reading] } ?? [])
-        defer { withExtendedLifetime((argumentList, variables, files)) {} }
-        lifeline = pipe?.writing
-        identifier = hwk_spawn(
-            argumentList.pointers, variables.pointers, folder, files.map(\.descriptor), Int32(files.count), asService)
-        guard identifier > 0 else {
-            status.withLock { $0 = -1 }
-            throw Failure.system("start \(program.quoted)")
-        }
-        if let pipe, hwk_terminate_on_close(pipe.reading.descriptor, identifier) != 0 {
-            throw Failure.system("watch \(program.quoted)")
-        }
+        guard !arguments.isEmpty else { throw Failure.malformed("No program was named.") }
+        lifeline = try Lifeline()
+        hasOwnGroup = inOwnGroup
+        identifier = try Self.spawn(arguments, environment, files, folder, inOwnGroup)
+        try lifeline.tie(to: inOwnGroup ? -identifier : identifier)
     }
 
-    deinit { kill() }
+    /// What a child that ended by itself has left running, such as an agent, stays.
+    deinit {
+        kill()
+        lifeline.untie()
+    }
 
     /// The exit status, or 128 plus the signal; nil when the deadline passes first.
     @discardableResult
@@ -49,14 +43,53 @@ package final class ChildProcess: Sendable {
         }
     }
 
+    /// Signals the child and the programs that it has started.
     package func signal(_ number: Int32) {
         // Until it is reaped, the number cannot belong to another process.
-        status.withLock { if $0 == nil { Glibc.kill(identifier, number) } }
+        status.withLock { status in
+            guard status == nil else { return }
+            let targets = hasOwnGroup ? [-identifier, identifier] : Self.family(of: identifier)
+            for target in targets { Glibc.kill(target, number) }
+        }
     }
 
     package func kill() {
         signal(SIGKILL)
         wait()
+    }
+
+    /// Gives the child a moment to tidy up, as by restoring the terminal.
+    package func terminate() {
+        signal(SIGTERM)
+        if wait(until: .now + .seconds(1)) == nil { kill() }
+    }
+
+    private static func spawn(
+        _ arguments: [String], _ environment: [String: String], _ files: [File], _ folder: String?, _ inOwnGroup: Bool
+    ) throws -> Int32 {
+        let (words, variables) = (CStrings(arguments), CStrings(environment.map { "\($0)=\($1)" }))
+        let place = CStrings(folder.map { [$0] } ?? [])
+        defer { withExtendedLifetime((words, variables, place, files)) {} }
+        return try words.pointers.withUnsafeBufferPointer { words in
+            try variables.pointers.withUnsafeBufferPointer { variables in
+                try files.map(\.descriptor).withUnsafeBufferPointer { descriptors in
+                    var launch = hwk_launch(
+                        arguments: words.baseAddress, environment: variables.baseAddress, folder: place.pointers[0],
+                        files: descriptors.baseAddress, file_count: Int32(descriptors.count),
+                        file_limit: Inheritance.fileLimit, own_group: inOwnGroup)
+                    let child = hwk_spawn(&launch)
+                    guard child > 0 else { throw Failure.system("start \(arguments[0].quoted)") }
+                    return child
+                }
+            }
+        }
+    }
+
+    /// A process and its descendants, as far as /proc tells.
+    private static func family(of process: Int32) -> [Int32] {
+        let list = try? FileSystem.contents(of: "/proc/\(process)/task/\(process)/children", limit: Limit.smallFile)
+        let children = String(decoding: list ?? Data(), as: UTF8.self).split(separator: " ").compactMap { Int32($0) }
+        return [process] + children.flatMap(family(of:))
     }
 
     /// The exit code, or 128 plus the signal that ended the process. Swift cannot import C's macros for this.

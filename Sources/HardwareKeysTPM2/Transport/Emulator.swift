@@ -37,7 +37,7 @@ final class Emulator: Transport {
                 [
                     "swtpm", "socket", "--tpm2", "--fd", "3", "--ctrl", "type=unixio,clientfd=4",
                     "--tpmstate", "dir=\(hasComma ? "." : folder),mode=0600", "--flags", "not-need-init,startup-clear",
-                ], files: files, in: hasComma ? folder : nil, asService: true)
+                ], files: files, in: hasComma ? folder : nil, inOwnGroup: true)
         } catch {
             throw HardwareKeyError(
                 .hardwareUnavailable, "The emulator could not be started. Install the package swtpm.")

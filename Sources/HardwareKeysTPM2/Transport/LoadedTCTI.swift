@@ -58,13 +58,14 @@ final class LoadedTCTI: Transport {
     }
 
     private static func serve(_ mailbox: Mailbox) {
+        Inheritance.unblockSignalsIfAllowed()  // For the child of the `cmd` TCTI.
+        var context: OpaquePointer?
+        let status = Tss2_TctiLdr_Initialize(mailbox.configuration, &context)
         var pipeSignal = sigset_t()
         sigemptyset(&pipeSignal)
         sigaddset(&pipeSignal, SIGPIPE)
         pthread_sigmask(SIG_BLOCK, &pipeSignal, nil)
 
-        var context: OpaquePointer?
-        let status = Tss2_TctiLdr_Initialize(mailbox.configuration, &context)
         if status != 0 { context = nil }  // tpm2-tss 4 leaves one behind that has no functions.
         let unusable = HardwareKeyError(
             .hardwareUnavailable,

@@ -107,12 +107,10 @@ private func serveSSH(_ call: Invocation) async throws {
     ) {
         Console.say("hwkey: \($0)")
     }
-    var files = rlimit()
-    if getrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &files) == 0 {
-        files.rlim_cur = max(files.rlim_cur, min(files.rlim_max, 16384))  // Room for clients that never leave.
-        setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &files)
-    }
+    Inheritance.raiseOwnFileLimit(toward: 16384)
     if Environment.variable("LISTEN_PID") == String(getpid()), Environment.variable("LISTEN_FDS") == "1" {
+        for name in ["LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES"] { Inheritance.withhold(name) }
+        _ = fcntl(3, F_SETFD, FD_CLOEXEC)
         return try await agent.serve(on: File(owning: 3, name: "systemd's socket"))
     }
     guard let path = call[.socket], !path.isEmpty else { throw HardwareKeyError.usage("--socket PATH is missing.") }

@@ -4,7 +4,6 @@ import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysHome
-import HardwareKeysProgram
 import HardwareKeysSealedStorage
 import HardwareKeysSystem
 import HardwareKeysTPM2
@@ -122,25 +121,15 @@ private func runWithSecrets(_ call: Invocation) async throws {
         variables.append((parts[0], value))
     }
     try await call.home.tpm().close()  // Exit handlers do not run on exec.
-    if !Program.hadLogSetting { unsetenv("TSS2_LOG") }
+    Inheritance.prepareForExec()
     for (name, value) in variables {
         guard setenv(name, value.map(CChar.init(bitPattern:)) + [0], 1) == 0 else {
             throw Failure.system("set \(name.quoted)")
         }
     }
-    restoreSignalsForExec()
     let arguments = CStrings(call.operands)
     let reason = withExtendedLifetime(arguments) { execvp(call.name, arguments.pointers) < 0 ? errno : 0 }
     let hint = reason == E2BIG ? " A variable holds at most 128 KiB." : ""
     Console.say("hwkey: Could not start \(call.name.quoted): \(Failure.describe(reason)).\(hint)")
     exit(reason == ENOENT ? 127 : 126)
-}
-
-/// A program inherits the signals that this process ignores, and those that this thread blocks: on Swift's, nearly all.
-private func restoreSignalsForExec() {
-    signal(SIGPIPE, SIG_DFL)
-    signal(SIGXFSZ, SIG_DFL)
-    var none = sigset_t()
-    sigemptyset(&none)
-    pthread_sigmask(SIG_SETMASK, &none, nil)
 }

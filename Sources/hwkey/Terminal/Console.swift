@@ -29,7 +29,7 @@ enum Console {
             let askpass = requirement == "never" ? nil : Environment.variable("SSH_ASKPASS")
             let skipsTerminal = askpass != nil && (prefersAskpass || requirement == "force" || requirement == "prefer")
             if !skipsTerminal, let terminal = try? File(opening: "/dev/tty", flags: O_RDWR) {
-                return try await offload { try readLine(question, on: terminal) }
+                return try await offloadWatchingCancellation { try readLine(question, on: terminal, unless: $0) }
             }
             guard let askpass else { throw unavailable }
             do {
@@ -42,12 +42,20 @@ enum Console {
         }
     }
 
-    private static func readLine(_ question: String, on terminal: File) throws -> SecretBuffer? {
+    private static func readLine(_ question: String, on terminal: File, unless cancellation: Cancellation) throws
+        -> SecretBuffer?
+    {
         guard hwk_silence_terminal(terminal.descriptor) == 0 else {
             throw Failure.system("turn off the terminal's echo")
         }
         defer { withExtendedLifetime(terminal) { hwk_restore_terminal() } }
         try terminal.write("\(question): ".utf8Data)
+        do {
+            try terminal.waitForInput(unless: cancellation)
+        } catch {
+            try? terminal.write("(no longer needed)\n".utf8Data)
+            throw error
+        }
         var count = 0
         let line = try SecretBuffer(count: 4096) { count = try terminal.read(into: $0) }
         guard count > 0, line[count - 1..<count].exposed == "\n".utf8Data else {

@@ -50,7 +50,7 @@ final class TestTPM: Sendable {
         let script = projectRoot.appending(path: "swtpm-config/start").filePath
         let child = try ChildProcess(
             [script, scratch.url.filePath] + (hasCertificates ? [] : ["--no-certificates"]),
-            files: [null, null, .standardError], asService: true)
+            files: [null, null, .standardError], inOwnGroup: true)
         process.withLock { $0 = child }
         try #require(try await eventually { (try? leftovers) != nil })
     }
