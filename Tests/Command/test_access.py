@@ -3,7 +3,7 @@ import os
 import signal
 
 import pytest
-from support import eventually
+from support import PIN, eventually
 
 
 def test_the_terminal_asks_without_echo_and_twice_for_a_new_pin(sh, tpm):
@@ -126,3 +126,25 @@ def test_doctor_and_setup(sh, start_tpm):
     sh.says("hwkey setup --owner-password-file wrong", "refused", 4)
     assert sh.terminal("hwkey setup").answer("owner password", "right PIN 4711\n").finish() == 0
     sh.says("hwkey setup; hwkey sign here message", "already at 0x81000001")
+
+
+@pytest.mark.parametrize("answer", ["{}", "{}\nnote: for signing\n", "{}\r\nnote\r\n", "\ufeff{}\r\n", "{}\n\n"])
+def test_the_first_line_of_askpass_is_the_pin(sh, tpm, answer):
+    sh("hwkey key create k --pin-file pin")
+    sh.write("answer", answer.format(PIN.decode()))
+    sh.using(SSH_ASKPASS=sh.script("ask", 'test -z "$SSH_ASKPASS_PROMPT" && cat answer'), SSH_ASKPASS_PROMPT="none")(
+        "hwkey sign k message"
+    )
+    assert tpm.failed_tries() == 0
+
+
+def test_askpass_is_used_as_ssh_askpass_require_says(sh):
+    sh("hwkey key create k --pin-file pin")
+    sh.script("ssh-askpass", "cat pin")
+    sign = "hwkey sign k message -o sig"
+    for setting in ["=force", "=Prefer SSH_ASKPASS=ssh-askpass", "=FORCE SSH_ASKPASS=ssh-askpass"]:
+        terminal = sh.terminal(f"PATH=$PWD:$PATH SSH_ASKPASS_REQUIRE{setting} {sign}")
+        assert (terminal.finish(), terminal.screen) == (0, "")
+    for setting in ["=prefer", "=NEVER SSH_ASKPASS=false", "= SSH_ASKPASS=false"]:
+        assert sh.terminal(f"SSH_ASKPASS_REQUIRE{setting} {sign}").answer("PIN", PIN.decode() + "\n").finish() == 0
+    sh.says(f"SSH_ASKPASS_REQUIRE=Never SSH_ASKPASS=./ssh-askpass {sign}", "A PIN is needed", 4)

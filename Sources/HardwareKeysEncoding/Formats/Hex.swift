@@ -21,6 +21,8 @@ extension Data {
 extension UInt8 {
     package var isWhiteSpace: Bool { self == 0x20 || (0x09...0x0d).contains(self) }
 
+    package var isLineEnd: Bool { self == 0x0a || self == 0x0d }
+
     fileprivate var hexDigitValue: UInt8? { Character(Unicode.Scalar(self)).hexDigitValue.map(UInt8.init) }
 }
 

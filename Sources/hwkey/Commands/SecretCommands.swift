@@ -77,7 +77,9 @@ private func setSecret(_ call: Invocation) async throws {
     let value: Data
     if input.isTerminal {
         let nothing = HardwareKeyError.usage("No value was given, so nothing was stored.")
-        guard let typed = try await Console.askSecret("Value of \(call.name.quoted)", unavailable: nothing),
+        guard
+            let typed = try await Console.askSecret(
+                "Value of \(call.name.quoted)", allowsSeveralLines: true, unavailable: nothing),
             typed.count > 0
         else { throw nothing }
         value = typed.exposed

@@ -128,7 +128,7 @@ private func recoverVault(_ call: Invocation) async throws {
     let typed =
         call.has(.codeFile)
         ? try call.secretInput(call[.codeFile], "--code-file").readToEnd(limit: Limit.smallFile, "The code file")
-        : try await Console.askSecret("Recovery code", unavailable: missing)?.exposed
+        : try await Console.askSecret("Recovery code", allowsSeveralLines: true, unavailable: missing)?.exposed
     guard let typed else { throw missing }
     let code = try RecoveryCode(parsing: typed.pastedText)
     var (before, after) = (AccessControl(), AccessControl())

@@ -4,7 +4,6 @@ import Glibc
 import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
-import HardwareKeysHome
 import HardwareKeysProgram
 import HardwareKeysSystem
 
@@ -20,27 +19,28 @@ enum Console {
     ///
     /// - Parameters:
     ///   - prefersAskpass: For a server, whose terminal nobody watches.
+    ///   - allowsSeveralLines: Whether all that an askpass program prints is the answer, not just its first line.
     ///   - unavailable: Thrown when there is no way to ask.
-    static func askSecret(_ question: String, prefersAskpass: Bool = false, unavailable: HardwareKeyError) async throws
-        -> SecretBuffer?
-    {
+    static func askSecret(
+        _ question: String, prefersAskpass: Bool = false, allowsSeveralLines: Bool = false,
+        unavailable: HardwareKeyError
+    ) async throws -> SecretBuffer? {
         try await gate.pass {
-            let requirement = Environment.variable("SSH_ASKPASS_REQUIRE")
-            let askpass = requirement == "never" ? nil : Environment.variable("SSH_ASKPASS")
-            let skipsTerminal = askpass != nil && (prefersAskpass || requirement == "force" || requirement == "prefer")
-            if !skipsTerminal, let terminal = try? File(opening: "/dev/tty", flags: O_RDWR) {
+            let askpass = Askpass()
+            let skipsTerminal = askpass.map { prefersAskpass || $0.isPreferred } ?? false
+            if !skipsTerminal, let terminal {
                 return try await offloadWatchingCancellation { try readLine(question, on: terminal, unless: $0) }
             }
             guard let askpass else { throw unavailable }
             do {
-                guard var answer = try await HelperProgram.answer([askpass, question]) else { return nil }
-                defer { answer.wipe() }
-                return SecretBuffer(answer.withoutFinalNewline)
+                return try await askpass.ask(question, firstLineOnly: !allowsSeveralLines)
             } catch let error as HardwareKeyError {
                 throw HardwareKeyError(unavailable.code, "SSH_ASKPASS failed. \(error.message)")
             }
         }
     }
+
+    private static var terminal: File? { try? File(opening: "/dev/tty", flags: O_RDWR) }
 
     private static func readLine(_ question: String, on terminal: File, unless cancellation: Cancellation) throws
         -> SecretBuffer?
