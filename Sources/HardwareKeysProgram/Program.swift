@@ -23,6 +23,12 @@ package enum Program {
         hwk_forbid_inspection()
     }
 
+    /// For a program that must stay up when it runs short of something.
+    package static func becomeServer() {
+        Inheritance.raiseOwnFileLimit(toward: 16384)
+        keepTasksOffTheMonitoredPool()
+    }
+
     /// Without the program's name. Repairing invalid UTF-8 would make different names equal, so that is refused.
     package static func arguments() throws -> [String] {
         var arguments: [String] = []
@@ -37,7 +43,7 @@ package enum Program {
         return arguments
     }
 
-    /// Dispatch watches the threads of Swift's pool through /proc, and traps when it cannot. It leaves those of serial
+    /// Dispatch watches the threads of Swift's pool through /proc, and traps when it cannot open a file there. It leaves those of serial
     /// queues alone.
     private static func keepTasksOffTheMonitoredPool() {
         hwk_redirect_tasks { job in

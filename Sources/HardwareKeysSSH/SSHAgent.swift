@@ -74,6 +74,8 @@ package struct SSHAgent: Sendable {
                     + (try Self.strings(try Self.strings(P256PublicKey.sshKeyType.utf8Data, numbers)))
             case .unsupported: return Self.failure
             }
+        } catch is CancellationError {
+            return Self.failure
         } catch {
             log("\(error)")
             return Self.failure

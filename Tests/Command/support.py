@@ -1,3 +1,4 @@
+import base64
 import contextlib
 import os
 import pty
@@ -158,6 +159,11 @@ class Shell:
         (self.folder / name).chmod(0o755)
         return str(self.folder / name)
 
+    def start_agent(self, options="", before=""):
+        agent = self.start(f"{before}exec hwkey ssh-agent --socket agent {options}")
+        assert b"listening" in agent.stderr.readline()
+        return agent
+
     def dialog(self):
         """An askpass script whose child waits for the file `typed`, as a wrapper's dialog waits for its user."""
         window = "echo $$ > opening; mv opening dialog; until [ -e typed ]; do sleep 0.02; done"
@@ -173,6 +179,26 @@ class Shell:
 
     def terminal(self, script):
         return Terminal(self, script)
+
+
+class AgentClient(socket.socket):
+    """A connection to the SSH agent in a shell's folder."""
+
+    def __init__(self, shell):
+        super().__init__(socket.AF_UNIX)
+        self.connect(str(shell.folder / "agent"))
+        self.settimeout(60)
+
+    def request(self, body):
+        self.sendall(struct.pack(">I", len(body)) + body)
+        return self
+
+    def ask_to_sign(self, public_key_line, message=MESSAGE):
+        fields = (base64.b64decode(public_key_line.split()[1]), message, b"")
+        return self.request(b"\x0d" + b"".join(struct.pack(">I", len(field)) + field for field in fields))
+
+    def has_signed(self):
+        return self.recv(999)[4] == 14
 
 
 class Terminal:

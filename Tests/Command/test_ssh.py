@@ -1,4 +1,3 @@
-import base64
 import getpass
 import os
 import signal
@@ -7,18 +6,12 @@ import struct
 from pathlib import Path
 
 import pytest
-from support import eventually, free_port
+from support import AgentClient, eventually, free_port
 
 
 @pytest.fixture
 def client(sh):
     return sh.using(SSH_AUTH_SOCK=str(sh.folder / "agent"))
-
-
-def start_agent(sh, options=""):
-    agent = sh.start(f"exec hwkey ssh-agent --socket agent {options}")
-    assert b"listening" in agent.stderr.readline()
-    return agent
 
 
 @pytest.fixture
@@ -49,7 +42,7 @@ def login(sh):
 
 
 def test_ssh_logs_in_with_new_keys_and_certificates(client, login):
-    agent = start_agent(client)
+    agent = client.start_agent()
     assert (client.folder / "agent").stat().st_mode & 0o777 == 0o600
     client.says(login, "Permission denied", 255)
     client(
@@ -67,7 +60,7 @@ def test_ssh_logs_in_with_new_keys_and_certificates(client, login):
     client.says("hwkey ssh-agent --socket message", "is a file", 2)
     agent.kill()
     agent.wait()
-    agent = start_agent(client)
+    agent = client.start_agent()
     agent.send_signal(signal.SIGTERM)
     agent.wait()
     assert not client.exists("agent")
@@ -75,14 +68,14 @@ def test_ssh_logs_in_with_new_keys_and_certificates(client, login):
 
 def test_ten_parallel_logins_cause_one_prompt(client, login):
     client("hwkey key create k --pin-file pin; hwkey key public k --format ssh > authorized_keys")
-    start_agent(client.using(SSH_ASKPASS=client.script("ask", 'echo "$1" >> prompts; sleep 1; cat pin')))
+    client.using(SSH_ASKPASS=client.script("ask", 'echo "$1" >> prompts; sleep 1; cat pin')).start_agent()
     assert all(output.endswith(b"in\n") for output in client.all([login] * 10))
     assert client.read("prompts") == b'PIN for "k", to sign for SSH\n'
 
 
 def test_a_wrong_pin_file_costs_the_agent_one_try(client, tpm):
     client("hwkey key create k --pin-file pin; hwkey key public k --format ssh > k.pub")
-    start_agent(client, "--pin-file wrong")
+    client.start_agent("--pin-file wrong")
     for _ in range(4):
         client.says("ssh-add -T k.pub", "agent refused", 1)
     assert tpm.failed_tries() == 1
@@ -90,7 +83,7 @@ def test_a_wrong_pin_file_costs_the_agent_one_try(client, tpm):
 
 def test_git_signs_and_verifies_a_commit(emulated):
     git = emulated.using(SSH_AUTH_SOCK=str(emulated.folder / "agent"), GIT_CONFIG_GLOBAL="/dev/null")
-    start_agent(git)
+    git.start_agent()
     git(
         "hwkey key create k; hwkey key public k --format ssh > k.pub; "
         "echo me@example.com $(cat k.pub) > signers; git init -q"
@@ -107,7 +100,7 @@ def test_git_signs_and_verifies_a_commit(emulated):
 
 def test_stalled_and_malformed_clients_disturb_nobody(client):
     client("hwkey key create k; hwkey key public k --format ssh > k.pub")
-    start_agent(client)
+    client.start_agent()
 
     def connect(data):
         stream = socket.socket(socket.AF_UNIX)
@@ -127,20 +120,11 @@ def test_stalled_and_malformed_clients_disturb_nobody(client):
 
 def test_the_agent_serves_only_the_keys_named_and_signs_no_approval(client):
     client("hwkey key create k; hwkey key create other")
-    start_agent(client, "--key k")
+    client.start_agent("--key k")
     (line,) = client("ssh-add -L").splitlines()
-    for message, answer in [
-        (bytes(40), 14),
-        (bytes(32) + b"hwkey boot approval v1", 5),
-        (bytes(36) + b"hwkey use approval v1", 5),
-    ]:
-        body = b"\x0d" + b"".join(
-            struct.pack(">I", len(field)) + field for field in (base64.b64decode(line.split()[1]), message, b"")
-        )
-        with socket.socket(socket.AF_UNIX) as stream:
-            stream.connect(str(client.folder / "agent"))
-            stream.sendall(struct.pack(">I", len(body)) + body)
-            assert stream.recv(999)[4] == answer
+    assert AgentClient(client).ask_to_sign(line, bytes(40)).has_signed()
+    for approval in (bytes(32) + b"hwkey boot approval v1", bytes(36) + b"hwkey use approval v1"):
+        assert not AgentClient(client).ask_to_sign(line, approval).has_signed()
 
 
 def test_systemd_passes_the_socket(client):

@@ -48,6 +48,7 @@ extension Error {
 
 extension HardwareKeyError: ClassifiedError {
     package var isFailureToCompute: Bool { code == .systemFailure }
+    package var systemErrorNumber: Int32? { code == .storageFailure ? backendStatus.map(Int32.init(bitPattern:)) : nil }
 }
 
 extension Failure: PublicErrorConvertible {

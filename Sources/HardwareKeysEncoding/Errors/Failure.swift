@@ -35,14 +35,18 @@ package protocol PublicErrorConvertible {
 package protocol ClassifiedError: Error {
     /// The computation itself failed, so the input may be fine.
     var isFailureToCompute: Bool { get }
+    /// The `errno` of a failed system call.
+    var systemErrorNumber: Int32? { get }
 }
 
 extension Failure: ClassifiedError {
     package var isFailureToCompute: Bool { kind == .cryptography }
+    package var systemErrorNumber: Int32? { kind == .system ? errorNumber : nil }
 }
 
 extension Error {
     package var mayBlameInput: Bool { (self as? any ClassifiedError)?.isFailureToCompute != true }
+    package var errorNumber: Int32? { (self as? any ClassifiedError)?.systemErrorNumber }
 }
 
 /// Like `try?` for reading input, except that a failure to compute is thrown rather than taken for bad input.

@@ -46,11 +46,17 @@ extension File {
 
     package func accept() throws -> File {
         while true {
-            let client = hwk_accept(descriptor)
-            if client >= 0 { return File(owning: client, name: "a client") }
-            guard [EINTR, EAGAIN, ECONNABORTED].contains(errno) else { throw Failure.system("accept on \(name)") }
+            if let client = try acceptIfWaiting() { return client }
             _ = try wait(for: POLLIN, until: nil)
         }
+    }
+
+    /// Nil when the listener is non-blocking and nobody waits.
+    func acceptIfWaiting() throws -> File? {
+        let client = hwk_accept(descriptor)
+        if client >= 0 { return File(owning: client, name: "a client") }
+        guard [EINTR, EAGAIN, ECONNABORTED].contains(errno) else { throw Failure.system("accept on \(name)") }
+        return nil
     }
 
     package var peerUser: UInt32? {

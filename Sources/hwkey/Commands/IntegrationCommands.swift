@@ -6,6 +6,7 @@ import HardwareKeysAge
 import HardwareKeysEncoding
 import HardwareKeysHome
 import HardwareKeysIdentity
+import HardwareKeysProgram
 import HardwareKeysSSH
 import HardwareKeysSystem
 import HardwareKeysTPM2Wire
@@ -107,7 +108,7 @@ private func serveSSH(_ call: Invocation) async throws {
     ) {
         Console.say("hwkey: \($0)")
     }
-    Inheritance.raiseOwnFileLimit(toward: 16384)
+    Program.becomeServer()
     if Environment.variable("LISTEN_PID") == String(getpid()), Environment.variable("LISTEN_FDS") == "1" {
         for name in ["LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES"] { Inheritance.withhold(name) }
         _ = fcntl(3, F_SETFD, FD_CLOEXEC)

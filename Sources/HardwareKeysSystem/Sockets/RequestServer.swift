@@ -1,0 +1,147 @@
+package import FoundationEssentials
+import Glibc
+import HardwareKeysEncoding
+
+/// Answers requests on a Unix socket. Each message follows its length, which has four bytes.
+///
+/// One thread watches all clients, so one that stalls costs only a descriptor. When those run short, idle clients make
+/// room for new ones. A request's task is cancelled if its client hangs up.
+package final class RequestServer {
+    package typealias Responder = @Sendable (_ request: Data) async -> Data
+    private typealias Answer = (client: Int, response: Data)
+
+    private let listener: File
+    private let admits: (File) -> Bool
+    private let respond: Responder
+    private let log: (String) -> Void
+    private let answers = Locked<[Answer]>([])
+    private let bell: (reading: File, writing: File)
+    /// By a number that, unlike a descriptor, is never used again.
+    private var clients: [Int: ServedClient] = [:]
+    private var lastNumber = 0
+    /// Set while there is no room for the next client.
+    private var pausedUntil: ContinuousClock.Instant?
+    private var lastComplaint: ContinuousClock.Instant?
+
+    /// Never returns, unless the listener itself fails.
+    package static func serve(
+        on listener: File, admitting admits: @escaping @Sendable (File) -> Bool,
+        log: @escaping @Sendable (String) -> Void, respond: @escaping Responder
+    ) async throws {
+        try await offload {
+            let server = try RequestServer(listener, admits, respond, log)
+            while true { try server.step() }
+        }
+    }
+
+    private init(
+        _ listener: File, _ admits: @escaping (File) -> Bool, _ respond: @escaping Responder,
+        _ log: @escaping (String) -> Void
+    ) throws {
+        self.listener = listener
+        self.admits = admits
+        self.respond = respond
+        self.log = log
+        bell = try File.pipe()
+        guard fcntl(listener.descriptor, F_SETFL, O_NONBLOCK) == 0 else { throw Failure.system("use \(listener.name)") }
+    }
+
+    /// The other descriptors are for the work: key files, the hardware and dialogs.
+    private var capacity: Int {
+        let limit = Inheritance.ownFileLimit
+        return max(1, limit - min(limit * 3 / 4, 128))
+    }
+
+    private func step() throws {
+        if let end = pausedUntil, end <= .now { pausedUntil = nil }
+        let numbers = Array(clients.keys)
+        func watch(_ file: File, _ events: Int32) -> pollfd {
+            pollfd(fd: file.descriptor, events: Int16(events), revents: 0)
+        }
+        var watched = clients.values.map { watch($0.socket, $0.awaitedEvents) }
+        watched += [watch(bell.reading, POLLIN), watch(listener, pausedUntil == nil ? POLLIN : 0)]
+        guard poll(&watched, nfds_t(watched.count), pausedUntil?.millisecondsToWait ?? -1) >= 0 else {
+            // Memory is short, or the limit was lowered below what is open.
+            if errno != EINTR, !makeRoom() { usleep(50_000) }
+            return
+        }
+        for (number, entry) in zip(numbers, watched) where entry.revents != 0 {
+            attend(to: number) { try handle(Int32(entry.revents), of: $0, number) }
+        }
+        if watched[numbers.count].revents != 0 { try deliverAnswers() }
+        if watched[numbers.count + 1].revents != 0 { try acceptClients() }
+    }
+
+    /// Drops the client if `body` fails.
+    private func attend(to number: Int, _ body: (ServedClient) throws -> Void) {
+        guard let client = clients[number] else { return }
+        do {
+            try body(client)
+        } catch {
+            if !(error is ServedClient.Gone) { log("\(error)") }
+            clients[number] = nil
+        }
+    }
+
+    private func handle(_ events: Int32, of client: ServedClient, _ number: Int) throws {
+        guard events & (POLLHUP | POLLERR | POLLNVAL) == 0 else { throw ServedClient.Gone() }
+        if events & POLLOUT != 0 { return try client.sendMore() }
+        guard let request = try client.receiveMore() else { return }
+        client.waitFor(
+            Task { [respond, answers, bell = bell.writing] in
+                let response = await respond(request)
+                let isFirst = answers.withLock { answers in
+                    answers.append((number, response))
+                    return answers.count == 1
+                }
+                if isFirst { try? bell.write(Data([1])) }
+            })
+    }
+
+    private func deliverAnswers() throws {
+        _ = try bell.reading.read(upTo: 1)
+        let ready = answers.withLock { answers in
+            defer { answers = [] }
+            return answers
+        }
+        for (number, response) in ready { attend(to: number) { try $0.answer(with: response) } }
+    }
+
+    /// A few at a time, so that a flood of them does not hold up the others.
+    private func acceptClients() throws {
+        for _ in 0..<64 {
+            if clients.count >= capacity {
+                guard try listener.wait(for: POLLIN, until: .now), makeRoom() else { return }
+            }
+            let socket: File?
+            do {
+                socket = try listener.acceptIfWaiting()
+            } catch  where [EMFILE, ENFILE, ENOMEM, ENOBUFS].contains(error.errorNumber) {
+                pause()
+                _ = makeRoom()
+                return
+            }
+            guard let socket else { return }
+            guard admits(socket) else { continue }
+            lastNumber += 1
+            clients[lastNumber] = ServedClient(socket)
+        }
+    }
+
+    /// Drops the client that can best be spared. If none can yet, new ones wait.
+    private func makeRoom() -> Bool {
+        if lastComplaint.map({ .now - $0 > .seconds(60) }) ?? true {
+            lastComplaint = .now
+            log("\(clients.count) clients use up the open files allowed. Idle ones are dropped to make room.")
+        }
+        let idlest = clients.lazy.filter { !$0.value.isBusy }.min { $0.value.dispensableAt < $1.value.dispensableAt }
+        guard let idlest, idlest.value.dispensableAt <= .now else {
+            pause()
+            return false
+        }
+        clients[idlest.key] = nil
+        return true
+    }
+
+    private func pause() { pausedUntil = .now + .milliseconds(50) }
+}
