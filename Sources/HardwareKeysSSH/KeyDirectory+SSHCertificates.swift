@@ -4,37 +4,76 @@ import HardwareKeysEncoding
 import HardwareKeysSystem
 
 extension KeyDirectory {
-    private static let certificateType = P256PublicKey.sshKeyType + "-cert-v01@openssh.com"
-
-    /// Keeps what `ssh-keygen -s` wrote beside the key, as NAME-cert.pub.
-    package func installSSHCertificate(_ contents: Data, for key: HardwareKey) throws {
-        let line = "\(Self.certificateType) \(try Self.certificate(in: contents, for: key).base64EncodedString())\n"
-        try FileSystem.replace(try certificatePath(key), with: line.utf8Data)
+    /// Keeps what `ssh-keygen -s` wrote beside the key, in NAME-cert.pub: one certificate a line, the newest first.
+    ///
+    /// - Parameter only: Whether to remove all others, and not just those that are renewed or have expired.
+    /// - Returns: What the user should know.
+    package func installSSHCertificates(_ contents: Data, for key: HardwareKey, only: Bool) throws -> (
+        notes: [String], warnings: [String]
+    ) {
+        let given = try SSHCertificate.all(in: contents)
+        for certificate in given {
+            try Self.check(certificate, isFor: key)
+            try certificate.checkSignature()
+        }
+        let now = Date()
+        var warnings = given.flatMap { Self.drawbacks(of: $0, at: now) }
+        if !key.usage.contains(.signing) { warnings.append("the \(key.label) cannot sign, so SSH cannot use it.") }
+        var notes: [String] = []
+        try files.withLock {
+            let installed = try unlessMalformed { try sshCertificates(for: key) } ?? []
+            var kept = given
+            for old in installed where !given.contains(where: { $0.blob == old.blob }) {
+                // One that is not valid now must not push out one that is.
+                let renewal = given.first {
+                    $0.hasSamePurpose(as: old) && $0.hasBegun(at: now) && !$0.hasExpired(at: now)
+                }
+                if only || old.hasExpired(at: now) {
+                    notes.append("Removed \(old.label).")
+                } else if let renewal, old.hasBegun(at: now) {
+                    notes.append("Replaced \(old.label), which is from the same authority.")
+                    warnings += old.principals.filter { !renewal.principals.contains($0) }.map {
+                        "the new certificate lacks the old one's principal \($0.quoted)."
+                    }
+                } else {
+                    notes.append("The key keeps \(old.label) too.")
+                    kept.append(old)
+                }
+            }
+            let lines = kept.map(\.line).joined().utf8Data
+            try Limit.check(lines.count, atMost: Limit.smallFile, "The key's list of certificates")
+            try FileSystem.replace(try certificatePath(key), with: lines)
+        }
+        return (notes, warnings)
     }
 
-    func sshCertificate(for key: HardwareKey) throws -> Data? {
-        try FileSystem.contents(of: try certificatePath(key), limit: Limit.smallFile).map {
-            try Self.certificate(in: $0, for: key)
+    func sshCertificates(for key: HardwareKey) throws -> [SSHCertificate] {
+        guard let contents = try FileSystem.contents(of: try certificatePath(key), limit: Limit.smallFile) else {
+            return []
         }
+        let certificates = try SSHCertificate.all(in: contents)
+        for certificate in certificates { try Self.check(certificate, isFor: key) }
+        return certificates
     }
 
     private func certificatePath(_ key: HardwareKey) throws -> String {
         try files.path(key.name ?? "", suffix: KeyFiles.sshCertificateSuffix)
     }
 
-    private static func certificate(in contents: Data, for key: HardwareKey) throws -> Data {
-        let words = contents.pastedText.split(whereSeparator: \.isWhitespace).drop { $0 != certificateType }
-        guard let blob = words.dropFirst().first.flatMap({ Data(anyBase64: String($0)) }),
-            blob.dropFirst(4).starts(with: certificateType.utf8)
-        else {
-            throw HardwareKeyError(
-                .invalidInput,
-                "This is not an SSH certificate for a P-256 key. Give the -cert.pub file that `ssh-keygen -s` wrote.")
-        }
-        guard try P256PublicKey(sshBlob: blob) == key.publicKey else {
+    private static func check(_ certificate: SSHCertificate, isFor key: HardwareKey) throws {
+        guard certificate.publicKey == key.publicKey else {
             throw HardwareKeyError(
                 .invalidInput, "The certificate is not for the \(key.label). Have its public key signed.")
         }
-        return blob
+    }
+
+    private static func drawbacks(of certificate: SSHCertificate, at now: Date) -> [String] {
+        let findings = [
+            (certificate.hasExpired(at: now), "has expired, so the agent will not offer it. Get a new one."),
+            (!certificate.hasBegun(at: now), "is not valid yet. The agent will offer it once it is."),
+            (certificate.isForHost, "is a host's, so nobody can log in with it. Give it to sshd as HostCertificate."),
+            (certificate.principals.isEmpty, "names no principal, so most servers refuse it. Have it signed with -n."),
+        ]
+        return findings.filter(\.0).map { "\(certificate.label) \($0.1)" }
     }
 }

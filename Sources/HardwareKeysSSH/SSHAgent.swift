@@ -89,7 +89,7 @@ package struct SSHAgent: Sendable {
         }.filter { $0.usage.contains(.signing) }
         return try await offload {
             signers.flatMap { key in
-                [try? keys.sshCertificate(for: key), key.publicKey.sshBlob].compactMap { $0.map { ($0, key) } }
+                (((try? keys.sshCertificates(for: key)) ?? []).map(\.blob) + [key.publicKey.sshBlob]).map { ($0, key) }
             }
         }
     }

@@ -40,7 +40,7 @@ package struct KeyFiles: Sendable {
     func create(_ name: String, _ contents: Data) throws -> Bool {
         let isHashed = try Self.stem(name).hasPrefix("~")
         try FileSystem.makeFolder(folder)
-        return try FileSystem.withLockedFolder(folder) {
+        return try withLock {
             if isHashed { try FileSystem.replace(try path(name, suffix: Self.nameSuffix), with: name.utf8Data) }
             return try FileSystem.create(try path(name), with: contents)
         }
@@ -52,13 +52,17 @@ package struct KeyFiles: Sendable {
 
     func delete(_ name: String) throws -> Bool {
         guard try contains(name) else { return false }
-        return try FileSystem.withLockedFolder(folder) {
+        return try withLock {
             let existed = try FileSystem.remove(try path(name))
             for suffix in [Self.nameSuffix, Self.sshCertificateSuffix] {
                 try FileSystem.remove(try path(name, suffix: suffix))
             }
             return existed
         }
+    }
+
+    package func withLock<Value>(_ body: () throws -> Value) throws -> Value {
+        try FileSystem.withLockedFolder(folder, body)
     }
 
     private static func stem(_ name: String) throws -> String {

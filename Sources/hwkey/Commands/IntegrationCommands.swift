@@ -20,6 +20,7 @@ extension Option {
         "socket", "PATH", help: "Where to listen. Not needed when systemd passes the socket.")
     fileprivate static let servedKey = Option(
         "key", "NAME", help: "Serve only this key; all signing keys by default.", repeatable: true)
+    fileprivate static let onlyCertificate = Option("only", help: "Remove the key's other certificates.")
     fileprivate static let rememberPIN = Option(
         "remember-pin", "SECONDS", help: "How long a PIN is used without asking again; 60 by default.")
 }
@@ -61,12 +62,16 @@ extension Command {
             run: serveSSH),
         Command(
             "ssh-certificate NAME [FILE]", "Install a key's SSH certificate, which the agent then offers.",
-            example: "hwkey ssh-certificate device device-cert.pub"
+            details: "It replaces one from the same authority. Those from other authorities stay until they expire.",
+            options: [.onlyCertificate], example: "hwkey ssh-certificate device device-cert.pub"
         ) { call in
             let keys = call.home.keys
-            try keys.installSSHCertificate(
-                try call.contents(call.operand(1), "The certificate"), for: try await keys.requiredKey(named: call.name)
-            )
+            let (notes, warnings) = try keys.installSSHCertificates(
+                try call.contents(call.operand(1), "The certificate"),
+                for: try await keys.requiredKey(named: call.name),
+                only: call.has(.onlyCertificate))
+            notes.forEach(Console.say)
+            warnings.forEach(Console.warn)
         },
         Command(
             "age-identity NAME", "Write an identity file for age.",
