@@ -9,6 +9,7 @@ package enum Hints {
         ("`BootApprovalDirectory.install(_:)`", "`hwkey boot install`"),
         ("`Home(at:)`", "--home"),
         ("`KeyDirectory.names()`", "`hwkey key list`"),
+        ("`SSHAgent(only:)`", "--key"),
         ("`Vault.recover(with:)`", "`hwkey vault recover`"),
         ("`allow(endorsementKeys:)`", "`hwkey authority allow`"),
         ("`approver(command:)`", "--approver-command"),

@@ -20,6 +20,7 @@ extension SSHAgent {
 
     /// Serves this user and root.
     package func serve(on listener: File) async throws {
+        Task { await reviewKeys() }
         try await RequestServer.serve(
             on: listener, admitting: { $0.peerUser == geteuid() || $0.peerUser == 0 }, log: log, respond: respond)
     }

@@ -1,7 +1,6 @@
 package import FoundationEssentials
 package import HardwareKeys
 import HardwareKeysEncoding
-import HardwareKeysSystem
 
 /// Answers the requests of the SSH agent protocol with a directory's signing keys. It can list and sign, nothing else.
 package struct SSHAgent: Sendable {
@@ -27,8 +26,10 @@ package struct SSHAgent: Sendable {
     private static let identitiesAnswer = Data([12])
     private static let signResponse = Data([14])
 
-    private let keys: KeyDirectory
-    private let names: [String]
+    /// Says for each key why it cannot work now, or nil. It must ask nobody.
+    package typealias ObstacleSearch = @Sendable ([HardwareKey]) async throws -> [(any Error)?]
+
+    private let catalog: IdentityCatalog
     private let approvalEndings: [Data]
     let log: @Sendable (String) -> Void
 
@@ -37,12 +38,16 @@ package struct SSHAgent: Sendable {
     ///   - approvalEndings: How the messages end that approve something for a key store. These are never signed.
     package init(
         keys: KeyDirectory, only names: [String] = [], refusing approvalEndings: [Data],
-        log: @escaping @Sendable (String) -> Void
+        findObstacles: @escaping ObstacleSearch, log: @escaping @Sendable (String) -> Void
     ) {
-        self.names = names
-        self.keys = keys
+        catalog = IdentityCatalog(keys, only: names, findObstacles: findObstacles, log: log)
         self.approvalEndings = approvalEndings
         self.log = log
+    }
+
+    /// Logs now what the first client would otherwise run into.
+    func reviewKeys() async {
+        do { _ = try await catalog.identities() } catch { log("\(error)") }
     }
 
     /// The protocol's failure has no room for a reason, so that goes to the log.
@@ -50,12 +55,10 @@ package struct SSHAgent: Sendable {
         do {
             switch try Request(parsing: message) {
             case .list:
-                let identities = try await identities()
-                return try identities.reduce(
-                    Self.identitiesAnswer + Data(bigEndian: UInt32(clamping: identities.count))
-                ) {
-                    try $0 + Self.strings($1.blob, ($1.key.name ?? "").escaped.utf8Data)
-                }
+                let identities = try await catalog.identities()
+                var answer = Self.identitiesAnswer + Data(bigEndian: UInt32(clamping: identities.count))
+                for (blob, name) in identities { answer += try Self.strings(blob, name.escaped.utf8Data) }
+                return answer
             case .sign(let blob, let message):
                 // Any host that the agent is forwarded to can ask, and a boot approval could never be taken back.
                 let isApproval = approvalEndings.contains { message.suffix($0.count) == $0 }
@@ -63,9 +66,9 @@ package struct SSHAgent: Sendable {
                     throw HardwareKeyError(
                         .usageNotPermitted, "A client asked for an approval to be signed, which the agent never does.")
                 }
-                guard let key = try await identities().first(where: { $0.blob == blob })?.key else {
-                    return Self.failure
-                }
+                guard let publicKey = try unlessMalformed({ try P256PublicKey(sshBlob: blob) }),
+                    let key = try await catalog.signer(for: publicKey)
+                else { return Self.failure }
                 let signature = try await key.authenticated(by: key.authentication, reason: "sign for SSH").signature(
                     for: message)
                 // An mpint has the contents of a DER INTEGER.
@@ -79,18 +82,6 @@ package struct SSHAgent: Sendable {
         } catch {
             log("\(error)")
             return Self.failure
-        }
-    }
-
-    /// Read for each request, so that new keys and certificates count at once.
-    private func identities() async throws -> [(blob: Data, key: HardwareKey)] {
-        let signers = try await keys.allKeys().filter { names.isEmpty || names.contains($0.name) }.compactMap {
-            try? $0.key.get()
-        }.filter { $0.usage.contains(.signing) }
-        return try await offload {
-            signers.flatMap { key in
-                (((try? keys.sshCertificates(for: key)) ?? []).map(\.blob) + [key.publicKey.sshBlob]).map { ($0, key) }
-            }
         }
     }
 

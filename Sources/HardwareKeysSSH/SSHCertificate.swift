@@ -9,6 +9,9 @@ package struct SSHCertificate: Sendable {
     private static let userRole: UInt32 = 1
     private static let hostRole: UInt32 = 2
 
+    /// A new certificate may start by the authority's clock, which the server's is more likely to match than ours.
+    private static let clockTolerance: TimeInterval = 300
+
     let blob: Data
     let publicKey: P256PublicKey
     let isForHost: Bool
@@ -44,7 +47,7 @@ package struct SSHCertificate: Sendable {
         throw Self.damaged
     }
 
-    private init(blob: Data) throws {
+    package init(blob: Data) throws {
         var reader = ByteReader(blob)
         guard try reader.text(prefixedBy: UInt32.self) == Self.type else { throw Self.damaged }
         for _ in ["nonce", "curve", "point"] { _ = try reader.sshString() }
@@ -67,7 +70,7 @@ package struct SSHCertificate: Sendable {
     var label: String { "the certificate \(identity.quoted)" }
 
     func hasExpired(at now: Date) -> Bool { validBefore <= now.wholeSeconds }
-    func hasBegun(at now: Date) -> Bool { validFrom <= now.wholeSeconds }
+    func hasBegun(at now: Date) -> Bool { validFrom <= (now + Self.clockTolerance).wholeSeconds }
 
     /// Whether one of the two would be the other's renewal.
     func hasSamePurpose(as other: SSHCertificate) -> Bool {
@@ -75,7 +78,7 @@ package struct SSHCertificate: Sendable {
     }
 
     /// OpenSSH throws away an agent's whole list for one certificate whose signature is bad.
-    func checkSignature() throws {
+    package func checkSignature() throws {
         let message = blob.dropLast(4 + signature.count)
         let isValid: Bool?
         do {

@@ -132,3 +132,58 @@ def test_systemd_passes_the_socket(client):
     client.start("exec systemd-socket-activate -l $PWD/agent -E HWKEY_HOME -E HWKEY_TPM hwkey ssh-agent")
     eventually(lambda: client.exists("agent"))
     eventually(lambda: client.run("ssh-add -T k.pub")[0] == 0)
+
+
+def listed(client):
+    return [line.split()[-1] for line in client("ssh-add -L").decode().splitlines()]
+
+
+def log_of(agent):
+    agent.terminate()
+    return agent.communicate()[1].decode()
+
+
+def test_keys_that_cannot_work_are_not_offered_and_the_log_says_why_once(client, start_tpm):
+    client.on(start_tpm())("hwkey key create foreign")
+    client("hwkey key create good; hwkey key create asking --pin-file pin; hwkey key create guarded --approver good")
+    client("hwkey key create booted --pcrs 16; hwkey key create following --boot-authority good")
+    client("echo rubbish > home/keys/broken.key")
+    agent = client.start_agent()
+    assert listed(client) == ["booted", "good"]
+    client(f"tpm2_pcrextend 16:sha256={'11' * 32}; hwkey boot approve --key good --pcrs 7 --install")
+    assert listed(client) == listed(client) == ["following", "good"]
+    log = log_of(agent)
+    for reason in ["another TPM", "SSH_ASKPASS", "--approver-command", "Changed: PCR 16", "No approval", "damaged"]:
+        assert log.count(reason) == 1, log
+
+    agent = client.using(SSH_ASKPASS="false").start_agent(
+        "--approver-command false --key asking --key guarded --key typo"
+    )
+    assert listed(client) == ["asking", "guarded"]
+    client("for _ in 1 2 3; do hwkey sign asking message --pin-file wrong || true; done")
+    assert listed(client) == ["guarded"]
+    log = log_of(agent)
+    assert 'no key "typo"' in log and "locked out" in log
+
+
+def test_keys_are_offered_unchecked_while_the_tpm_is_stuck(client, tpm):
+    client("hwkey key create k")
+    client.start_agent("--timeout 86400")
+    tpm.process.send_signal(signal.SIGSTOP)
+    assert listed(client) == ["k"]
+
+
+@pytest.mark.parametrize(("count", "warns"), [(6, False), (7, True)])
+def test_the_agent_warns_of_more_keys_than_servers_allow(client, count, warns):
+    client(f"for i in $(seq {count}); do hwkey key create k$i; done")
+    agent = client.start_agent()
+    assert len(listed(client)) == count and ("Serve fewer with --key" in log_of(agent)) == warns
+
+
+def test_signing_reads_only_the_keys_own_file(client):
+    client("hwkey key create k; hwkey key create other; hwkey key public k --format ssh > k.pub")
+    agent = client.start_agent("--key k --key other --key missing")
+    assert b"missing" in agent.stderr.readline()
+    # Whoever opened this would wait for ever.
+    client("mkfifo pipe; mv pipe home/keys/other.key; ssh-add -T k.pub; rm home/keys/other.key")
+    client.says("hwkey key delete k; hwkey key create k; ssh-add -T k.pub", "agent refused", 1)

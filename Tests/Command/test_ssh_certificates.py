@@ -41,7 +41,7 @@ def test_a_key_has_one_certificate_from_each_authority(user):
 def test_a_certificate_of_no_use_gets_a_warning_and_pushes_out_no_other(user, terms, warning):
     user(install("office", "good"))
     user.says(install("office", "useless", terms), warning)
-    assert "good" in offered(user)
+    assert offered(user) == ["good"]
 
 
 def test_other_drawbacks_get_a_warning(user):

@@ -170,21 +170,30 @@ extension FuzzTarget {
         { _ = try AgeIdentity.decode(String(decoding: $0, as: UTF8.self)) },
         { _ = try AgeIdentity.decode(Bech32.encode($0, prefix: "age-plugin-hwkey-")) })
 
+    /// Well formed, but for its signature.
+    private static func sshCertificate() throws -> Data {
+        func strings(_ fields: Data...) throws -> Data { try Data(fields.flatMap { try $0.prefixed(by: UInt32.self) }) }
+        let (key, type, none) = (try publicKey.get(), P256PublicKey.sshKeyType, Data())
+        let signature = try strings(type.utf8Data, strings(Data([1]), Data([1])))
+        let start = try strings("\(type)-cert-v01@openssh.com".utf8Data, none, none, key.x963Representation)
+        let terms = try Data(count: 11) + [1] + strings(none, strings("me".utf8Data)) + Data(count: 16)
+        return try start + terms + strings(none, none, none, key.sshBlob, signature)
+    }
+
     private static let ssh = FuzzTarget(
         "ssh",
         seeds: {
             try [
                 Data([11]), [13] + publicKey.get().sshBlob.prefixed(by: UInt32.self) + Data(count: 8),
-                publicKey.get().sshBlob,
+                publicKey.get().sshBlob, sshCertificate(),
             ]
         },
         { _ = try SSHAgent.Request(parsing: $0) },
         { _ = try P256PublicKey(sshBlob: $0) },
+        { try SSHCertificate(blob: $0).checkSignature() },
         { input in
-            try require(
-                [5, 12].contains(
-                    try wait { await SSHAgent(keys: noKeys, refusing: []) { _ in }.respond(to: input) }.first),
-                "no key, no signature")
+            let agent = SSHAgent(keys: noKeys, refusing: [], findObstacles: { _ in [] }, log: { _ in })
+            try require([5, 12].contains(try wait { await agent.respond(to: input) }.first), "no key, no signature")
         })
 
     private static let age = FuzzTarget(

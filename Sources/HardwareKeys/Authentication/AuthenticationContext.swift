@@ -81,17 +81,21 @@ public final class AuthenticationContext: Sendable {
     }
 
     func existingPIN(of wrappedKey: Data, _ request: PINRequest) async throws -> PIN {
-        let given = try state.withLock { state -> PIN? in
+        if let given = try givenPIN(for: wrappedKey) { return given }
+        return try await ask(request)
+    }
+
+    /// Throws if the given PIN has been refused, since nobody is asked for another.
+    package func givenPIN(for wrappedKey: Data) throws -> PIN? {
+        try state.withLock { state in
             if let known = state.knownPINs[wrappedKey] { return known }
             guard !state.givenPINWasRefused else {
                 throw HardwareKeyError(
                     .pinRequired,
-                    "The PIN given was wrong for another key, so it was not tried on this one. Give it anew.")
+                    "The PIN given was wrong for a key, so it is tried on no other. Give it anew.")
             }
             return state.givenPIN
         }
-        if let given { return given }
-        return try await ask(request)
     }
 
     /// Keeps a context with a given PIN from presenting it to a key that is known to have another, or to doubt it.

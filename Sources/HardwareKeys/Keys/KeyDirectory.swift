@@ -96,10 +96,12 @@ public struct KeyDirectory: Sendable {
         return new
     }
 
-    /// Every key, or why it cannot be read.
-    package func allKeys() async throws -> [(name: String, key: Result<HardwareKey, any Error>)] {
+    /// Every key, or those of `names` that exist, or why it cannot be read.
+    package func allKeys(named names: [String]? = nil) async throws -> [(
+        name: String, key: Result<HardwareKey, any Error>
+    )] {
         try await offload {
-            try files.names().compactMap { name in
+            try (names.map { Set($0).sortedByBytes() } ?? files.names()).compactMap { name in
                 do { return try files.read(name).map { (name, .success(try restore($0, name: name))) } } catch
                     where error.mayBlameInput
                 {

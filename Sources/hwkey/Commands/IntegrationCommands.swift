@@ -9,6 +9,7 @@ import HardwareKeysIdentity
 import HardwareKeysProgram
 import HardwareKeysSSH
 import HardwareKeysSystem
+import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
 
 extension Option {
@@ -95,6 +96,26 @@ extension Command {
 extension Invocation {
     fileprivate func subject() throws -> DistinguishedName { try DistinguishedName(parsing: self[.subject] ?? "") }
 
+    fileprivate func obstacles(to keys: [HardwareKey]) async throws -> [(any Error)?] {
+        let canAsk = Console.canAsk
+        let hasApprover = has(.approverCommand) || Environment.variable("HWKEY_APPROVER_COMMAND") != nil
+        func checkCredentials(of key: HardwareKey) throws {
+            if key.accessControl.approver != nil, !hasApprover {
+                throw HardwareKeyError(.notApproved, "It needs approvals. Start the agent with --approver-command.")
+            }
+            guard key.accessControl.requiresPIN else { return }
+            guard try key.authentication.givenPIN(for: key.dataRepresentation) != nil || canAsk else {
+                throw HardwareKeyError(
+                    .pinRequired, "It needs a PIN, and there is no way to ask. Start the agent with SSH_ASKPASS set.")
+            }
+        }
+        let inTPM = try? await home.tpm().obstacles(to: keys)
+        return keys.enumerated().map { index, key in
+            do { try checkCredentials(of: key) } catch { return error }
+            return inTPM?[index]
+        }
+    }
+
     /// OpenSSL's habit of joining names with commas works too, except within a URI.
     fileprivate func alternativeNames() throws -> [AlternativeName] {
         try values(of: .alternativeName).flatMap {
@@ -109,10 +130,7 @@ private func serveSSH(_ call: Invocation) async throws {
     let agent = SSHAgent(
         keys: call.home.authenticated(by: try call.authentication(remembering: memory)).keys,
         only: call.values(of: .servedKey),
-        refusing: ApprovalReference.all
-    ) {
-        Console.say("hwkey: \($0)")
-    }
+        refusing: ApprovalReference.all, findObstacles: call.obstacles(to:), log: { Console.say("hwkey: \($0)") })
     Program.becomeServer()
     if Environment.variable("LISTEN_PID") == String(getpid()), Environment.variable("LISTEN_FDS") == "1" {
         for name in ["LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES"] { Inheritance.withhold(name) }

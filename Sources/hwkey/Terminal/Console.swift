@@ -40,6 +40,8 @@ enum Console {
         }
     }
 
+    static var canAsk: Bool { Askpass() != nil || terminal != nil }
+
     private static var terminal: File? { try? File(opening: "/dev/tty", flags: O_RDWR) }
 
     private static func readLine(_ question: String, on terminal: File, unless cancellation: Cancellation) throws

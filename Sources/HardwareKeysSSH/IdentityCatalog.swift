@@ -1,0 +1,143 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysEncoding
+import HardwareKeysSystem
+
+/// The keys and certificates that an agent has. They are read for each request, so that changes count at once.
+final class IdentityCatalog: Sendable {
+    typealias Identity = (blob: Data, name: String)
+
+    /// OpenSSH's default for MaxAuthTries.
+    private static let usualAttempts = 6
+    /// A client may have other ways to log in, and should not wait long for hardware that is stuck.
+    private static let checkingTime = Duration.seconds(2)
+
+    private let directory: KeyDirectory
+    private let chosenNames: [String]
+    private let findObstacles: SSHAgent.ObstacleSearch
+    private let log: @Sendable (String) -> Void
+    /// Keeps a crowd of clients from each having a file open.
+    private let reading = Gate()
+    /// Where each key was last seen, so that signing reads one file.
+    private let names = Locked<[P256PublicKey: String]>([:])
+    private let lastRemarks = Locked<Set<String>>([])
+
+    init(
+        _ directory: KeyDirectory, only chosenNames: [String], findObstacles: @escaping SSHAgent.ObstacleSearch,
+        log: @escaping @Sendable (String) -> Void
+    ) {
+        self.directory = directory
+        self.chosenNames = chosenNames
+        self.findObstacles = findObstacles
+        self.log = log
+    }
+
+    /// Only what can work now, since each identity uses up one of the attempts that a server allows.
+    func identities() async throws -> [Identity] {
+        var (signers, remarks) = try await reading.pass { try await readSigners() }
+        let obstacles = try await obstacles(to: signers)
+        var usable: [HardwareKey] = []
+        for (key, obstacle) in zip(signers, obstacles) {
+            if let obstacle {
+                remarks.append("The \(key.label) is not offered. \(obstacle)")
+            } else {
+                usable.append(key)
+            }
+        }
+        remember(usable + signers)
+        let (identities, certificateRemarks) = try await reading.pass { [usable] in
+            try await offload { self.withCertificates(usable) }
+        }
+        if identities.count > Self.usualAttempts {
+            remarks.append(
+                "The agent offers \(identities.count) keys and certificates, and most servers give up after "
+                    + "\(Self.usualAttempts). Serve fewer with `SSHAgent(only:)`, or choose one for each host with ssh's "
+                    + "IdentityFile and IdentitiesOnly.")
+        }
+        logOnce(remarks + certificateRemarks)
+        return identities
+    }
+
+    /// A key that is not offered is found too, so that the attempt to sign says what is wrong.
+    func signer(for publicKey: P256PublicKey) async throws -> HardwareKey? {
+        try await reading.pass {
+            if let name = names.withLock({ $0[publicKey] }), let key = try? await directory.key(named: name),
+                key.publicKey == publicKey
+            {
+                return key
+            }
+            let signers = try await readSigners().signers
+            remember(signers)
+            return signers.first { $0.publicKey == publicKey }
+        }
+    }
+
+    private func readSigners() async throws -> (signers: [HardwareKey], remarks: [String]) {
+        let found = try await directory.allKeys(named: chosenNames.isEmpty ? nil : chosenNames)
+        var remarks = chosenNames.filter { name in !found.contains { $0.name == name } }.map {
+            directory.missing($0).message
+        }
+        var signers: [HardwareKey] = []
+        for (name, result) in found {
+            do {
+                let key = try result.get()
+                if chosenNames.isEmpty, !key.usage.contains(.signing) { continue }
+                try key.require(.signing)
+                signers.append(key)
+            } catch {
+                remarks.append("The key \(name.quoted) is not offered. \(error)")
+            }
+        }
+        return (signers, remarks)
+    }
+
+    /// When the hardware cannot tell, no key is held back.
+    private func obstacles(to keys: [HardwareKey]) async throws -> [(any Error)?] {
+        guard !keys.isEmpty else { return [] }
+        let search = Task { try await findObstacles(keys) }
+        let deadline = Alarm(after: Self.checkingTime) { search.cancel() }
+        defer { deadline.cancel() }
+        let found = await withTaskCancellationHandler {
+            try? await search.value
+        } onCancel: {
+            search.cancel()
+        }
+        try Task.checkCancellation()
+        return found ?? keys.map { _ in nil }
+    }
+
+    private func withCertificates(_ keys: [HardwareKey]) -> (identities: [Identity], remarks: [String]) {
+        let now = Date()
+        var (identities, remarks) = ([Identity](), [String]())
+        for key in keys {
+            var blobs: [Data] = []
+            do {
+                for certificate in try directory.sshCertificates(for: key) where !certificate.isForHost {
+                    if certificate.hasExpired(at: now) {
+                        remarks.append("For the \(key.label), \(certificate.label) has expired, and is not offered.")
+                    } else if certificate.hasBegun(at: now) {
+                        blobs.append(certificate.blob)
+                    }
+                }
+            } catch {
+                remarks.append("No certificate is offered for the \(key.label). \(error)")
+            }
+            identities += (blobs + [key.publicKey.sshBlob]).map { ($0, key.name ?? "") }
+        }
+        return (identities, remarks)
+    }
+
+    /// Of two names for one key, the first wins.
+    private func remember(_ keys: [HardwareKey]) {
+        let found = Dictionary(keys.map { ($0.publicKey, $0.name ?? "") }) { first, _ in first }
+        names.withLock { $0 = found }
+    }
+
+    private func logOnce(_ remarks: [String]) {
+        let old = lastRemarks.withLock { last in
+            defer { last = Set(remarks) }
+            return last
+        }
+        for remark in remarks where !old.contains(remark) { log(remark) }
+    }
+}

@@ -1,0 +1,38 @@
+import FoundationEssentials
+package import HardwareKeys
+import HardwareKeysSystem
+
+extension TPM2KeyStore {
+    /// Says for each key why it cannot work now, or nil. No key is loaded, so a thousand cost the TPM no more than one.
+    package func obstacles(to keys: [HardwareKey]) async throws -> [HardwareKeyError?] {
+        let wrapped = try keys.map { try WrappedKey(parsing: $0.dataRepresentation) }
+        let following = wrapped.first { $0.accessControl.bootAuthority != nil }
+        let approvals = try await installedApprovals(for: following?.accessControl ?? .unrestricted)
+        return try await tpm.run(repeating: .safe) { try $0.obstacles(to: wrapped, approvals: approvals) }
+    }
+}
+
+extension Workspace {
+    fileprivate func obstacles(to keys: [WrappedKey], approvals: [BootApproval]) throws -> [HardwareKeyError?] {
+        let ofParents = try refusals(among: keys.map(\.parent)) { _ = try selectParent($0) }
+        let ofBootStates = try refusals(among: keys.map(\.accessControl)) {
+            try checkBootState(for: $0, approvals: approvals)
+        }
+        let lockout = keys.contains(where: \.countsTries) ? try Lockout(reading: bus) : nil
+        let ofLockout = lockout?.triesLeft == 0 ? Lockout.lockedOut(nil, state: lockout) : nil
+        return keys.map { key in
+            ofParents[key.parent] ?? ofBootStates[key.accessControl] ?? (key.countsTries ? ofLockout : nil)
+        }
+    }
+
+    private func refusals<Subject>(among subjects: [Subject], check: (Subject) throws -> Void) throws
+        -> [Subject: HardwareKeyError]
+    {
+        var found: [Subject: HardwareKeyError] = [:]
+        for subject in Set(subjects) {
+            try caller.checkStillWaiting()
+            do { try check(subject) } catch let refusal as Refusal { found[subject] = refusal.error }
+        }
+        return found
+    }
+}
