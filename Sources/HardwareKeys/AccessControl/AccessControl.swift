@@ -51,7 +51,7 @@ public struct AccessControl: Hashable, Sendable {
     }
 
     /// Whether this sets every condition of `required`, each with the same key or value. It may set more.
-    private func includes(_ required: AccessControl) -> Bool {
+    package func includes(_ required: AccessControl) -> Bool {
         guard conditions.isSuperset(of: required.conditions) else { return false }
         if let requiredAuthority = required.bootAuthority, bootAuthority != requiredAuthority { return false }
         if let requiredApprover = required.approver, approver != requiredApprover { return false }

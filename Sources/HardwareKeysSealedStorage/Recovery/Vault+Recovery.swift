@@ -46,7 +46,7 @@ extension Vault {
             let keyring = try old.keyring.addingGeneration()
             let record = try VaultRecord(
                 keyring, binding: binding, recovery: try old.record.recovery?.renewed(for: keyring))
-            if try await commit(record, keyring, replacing: old.data, since: epoch) { return }
+            if try await commit(rebound: record, keyring, replacing: old.data, since: epoch) { return }
         }
     }
 
@@ -98,6 +98,7 @@ extension Vault {
         }
         let access = try await choose(old.accessControl)
         let binding = try await HardwareBinding.create(in: store, accessControl: access, authentication: authentication)
-        return try await commit(try VaultRecord(keyring, binding: binding, recovery: slot), keyring, replacing: data)
+        let record = try VaultRecord(keyring, binding: binding, recovery: slot)
+        return try await commit(rebound: record, keyring, replacing: data)
     }
 }

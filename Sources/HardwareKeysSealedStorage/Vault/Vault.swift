@@ -23,6 +23,8 @@ public final class Vault: Sendable {
     let authentication: AuthenticationContext
     let session: VaultSession
     private let required: AccessControl
+    /// The conditions that were last set through this very value, which it accepts in place of `required`.
+    private let chosen = Locked<AccessControl?>(nil)
 
     init(
         _ store: any HardwareKeyStore, _ storage: any VaultStorage, _ authentication: AuthenticationContext,
@@ -69,7 +71,8 @@ public final class Vault: Sendable {
 
     /// Opens an existing vault, still locked, and never creates one. The parameters are those of `openOrCreate`.
     ///
-    /// A vault that lacks some of `accessControl` is refused, so that nobody can swap in a weaker one.
+    /// A vault that lacks some of `accessControl` is refused, now and at each unlocking, so that nobody can swap in a
+    /// weaker one.
     public static func open(
         in store: any HardwareKeyStore, storage: some VaultStorage,
         requiring accessControl: AccessControl = .unrestricted,
@@ -117,6 +120,7 @@ public final class Vault: Sendable {
         return try await session.unlock { previous in
             let data = try await loadRecord()
             let record = try VaultRecord(parsing: data)
+            try checkConditions(of: record)
             if let keyring = previous?.keyring, try record.isAuthentic(keyring) {
                 return UnlockedVault(data: data, record: record, keyring: keyring)
             }
@@ -132,9 +136,30 @@ public final class Vault: Sendable {
     {
         let data = try record.encoded()
         guard try await storage.store(data, replacing: old) else { return false }
-        try session.checkLineage(of: keyring) {}
+        try session.checkLineage(of: keyring)
         session.remember(UnlockedVault(data: data, record: record, keyring: keyring), since: epoch)
         return true
+    }
+
+    /// Like `commit`, for a record whose conditions the caller has chosen.
+    func commit(rebound record: VaultRecord, _ keyring: Keyring, replacing old: Data, since epoch: Int = 0) async throws
+        -> Bool
+    {
+        // Set first, because a concurrent use may load the record as soon as it is stored.
+        let previous = chosen.withLock { chosen in
+            defer { chosen = record.accessControl }
+            return chosen
+        }
+        var isStored = false
+        defer { if !isStored { chosen.withLock { $0 = previous } } }
+        isStored = try await commit(record, keyring, replacing: old, since: epoch)
+        return isStored
+    }
+
+    /// An older record of the same vault is authentic too, and may have fewer conditions.
+    private func checkConditions(of record: VaultRecord) throws {
+        if let chosen = chosen.withLock({ $0 }), record.accessControl.includes(chosen) { return }
+        try record.accessControl.require(required, of: "vault")
     }
 
     /// False when there is a vault already.
@@ -168,7 +193,7 @@ public final class Vault: Sendable {
         guard let keyring = try record.box.open(secret: binding.secret, vaultID: record.vaultID),
             try record.isAuthentic(keyring)
         else { throw VaultRecord.damaged("it was changed") }
-        try session.checkLineage(of: keyring) { try record.accessControl.require(required, of: "vault") }
+        try session.checkLineage(of: keyring)
         return keyring
     }
 

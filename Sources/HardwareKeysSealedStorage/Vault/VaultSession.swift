@@ -60,12 +60,12 @@ final class VaultSession: Sendable {
         }
     }
 
-    /// Refuses a record that someone put in the place of the one first unlocked. `checkFirst` judges that one.
-    func checkLineage(of keyring: Keyring, checkFirst: () throws -> Void) throws {
+    /// Refuses a record that someone put in the place of the one first unlocked.
+    func checkLineage(of keyring: Keyring) throws {
         let found = try keyring.derive("lineage", generation: 1, salt: keyring.vaultID)
-        guard let known = state.withLock(\.lineage) else {
-            try checkFirst()
-            return state.withLock { $0.lineage = found }
+        let known = state.withLock { state in
+            state.lineage = state.lineage ?? found
+            return state.lineage
         }
         guard known == found else { throw VaultRecord.damaged("another vault's record has taken its place") }
     }

@@ -147,6 +147,37 @@ struct VaultTests {
         await expectError(.weakerAccessControl) { try await unused.seal(message) }
     }
 
+    @Test func aWeakerRecordOfTheSameVaultIsRefusedAtEveryUnlocking() async throws {
+        let owner = try await Vault.create(in: store, storage: storage, authentication: .pin("1"))
+        let weak = try #require(storage.load())
+        try await owner.rotate(accessControl: .pin)
+        let strong = try #require(storage.load())
+        let vault = try await Vault.open(in: store, storage: storage, requiring: .pin, authentication: .pin("1"))
+        let sealed = try await vault.seal(message)
+
+        #expect(storage.store(weak, replacing: strong))
+        await expectError(.weakerAccessControl) { try await vault.seal(message) }
+        vault.lock()
+        await expectError(.weakerAccessControl) { try await vault.unlock() }
+        #expect(!vault.isUnlocked && storage.store(strong, replacing: weak))
+        #expect(try await vault.unseal(sealed) == message)
+
+        try await owner.rotate(accessControl: .unrestricted)
+        await expectError(.weakerAccessControl) { try await vault.seal(message) }
+    }
+
+    @Test func aVaultAcceptsTheConditionsThatItWasItselfRotatedTo() async throws {
+        _ = try await Vault.create(in: store, storage: storage, authentication: .pin("1"))
+        let weak = try #require(storage.load())
+        try await Vault.open(in: store, storage: storage, authentication: .pin("1")).rotate(accessControl: .pin)
+        let vault = try await Vault.open(in: store, storage: storage, requiring: .pin, authentication: .pin("1"))
+        try await vault.rotate(accessControl: AccessControl(bootState: store.bootState(of: [7])))
+        vault.lock()
+        try await vault.unlock()
+        #expect(storage.store(weak, replacing: storage.load()))
+        await expectError(.weakerAccessControl) { try await vault.seal(message) }
+    }
+
     @Test func aLockDuringRotationHoldsAndANewPINIsNotMistakenForTheOld() async throws {
         let vault = try await Vault.create(
             in: store, storage: storage, accessControl: .pin, authentication: .pin("old"))
