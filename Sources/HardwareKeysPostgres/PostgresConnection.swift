@@ -44,6 +44,8 @@
 
         deinit { libpq.finish(connection) }
 
+        func isCurrent() -> Bool { libpq.status(connection) == CONNECTION_OK }
+
         @discardableResult
         func rows(_ sql: String, _ arguments: [SQLValue]) throws -> [SQLRow] {
             let fields: [(type: Oid, bytes: Data?)] = arguments.map { argument in

@@ -8,6 +8,7 @@ import HardwareKeysSystem
 package final class Database {
     private let path: String
     private var connection: OpaquePointer?
+    private var stamp: FileStamp?
     private var statements: [String: OpaquePointer] = [:]
 
     /// Makes the file, with mode 0600, if it is missing.
@@ -18,6 +19,7 @@ package final class Database {
             // Not open and close, which would drop the locks of this process's other connections to the file.
             if mknod(path, S_IFREG | 0o600, 0) != 0, errno != EEXIST { _ = try FileSystem.create(path, with: Data()) }
         }
+        stamp = FileStamp(path: path)
         // The prefix keeps a name such as ":memory:" or "file:x" from meaning anything else.
         let literalPath = path.utf8.first == UInt8(ascii: "/") ? path : "./" + path
         try check(sqlite3_open_v2(literalPath, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
@@ -35,6 +37,15 @@ package final class Database {
     deinit {
         for statement in statements.values { sqlite3_finalize(statement) }
         sqlite3_close(connection)
+    }
+
+    /// False once the file has been deleted or replaced, which SQLite would not notice. Call it before a transaction.
+    package func isCurrent() -> Bool {
+        guard let now = FileStamp(path: path), now.isSameFile(as: stamp) else { return false }
+        // A copy over the file may have the same change counter, which is all that SQLite compares.
+        if now != stamp { sqlite3_db_release_memory(connection) }
+        stamp = now
+        return true
     }
 
     package func execute(_ sql: String) throws { try check(sqlite3_exec(connection, sql, nil, nil, nil)) }

@@ -7,6 +7,8 @@ import HardwareKeysSystem
 
 /// What the registry needs of a database. Placeholders are `$1`, `$2` and so on, first used in that order.
 package protocol SQLConnection {
+    /// False when it is known to lead to something other than a new connection would.
+    func isCurrent() -> Bool
     @discardableResult func rows(_ sql: String, _ arguments: [SQLValue]) throws -> [SQLRow]
     func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value
 }
@@ -140,6 +142,7 @@ public actor SQLRegistry: AttestationRegistry {
     /// Connects again after a failure. The work is repeated only if it had not begun, as after a server's restart.
     private func transaction<Value>(writing: Bool, _ body: (any SQLConnection) throws -> Value) throws -> Value {
         try Task.checkCancellation()
+        if connection?.isCurrent() == false { connection = nil }
         let isFresh = connection == nil
         let database = try connection ?? connect()
         connection = database

@@ -70,6 +70,7 @@ actor KeychainFile {
 
     /// Checks all that needs no key. Returns the key that the items are under, or nil if nothing has been stored.
     func checkStructure() throws -> KeyNeeded? {
+        dropStaleConnection()
         guard try exists() else { return nil }
         let database = try connect()
         return try database.transaction(writing: false) {
@@ -87,6 +88,7 @@ actor KeychainFile {
         throws -> Value
     {
         try Task.checkCancellation()
+        dropStaleConnection()
         guard try database != nil || mode.makesFile || exists() else { return try body(nil) }
         do {
             let database = try connect()
@@ -100,9 +102,13 @@ actor KeychainFile {
                 return try body(newest)
             }
         } catch  where error.hardwareKeyCode == .storageFailure {
-            database = nil  // The file may have been replaced.
+            database = nil
             throw error
         }
+    }
+
+    private func dropStaleConnection() {
+        if database?.isCurrent() == false { database = nil }
     }
 
     private func connect() throws -> Database {

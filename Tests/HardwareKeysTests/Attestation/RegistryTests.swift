@@ -139,4 +139,13 @@ struct RegistryTests {
             await expectError(.newerVersion) { try await place.open() }
         }
     }
+
+    @Test func anOpenRegistryFollowsAFileThatIsReplaced() async throws {
+        try await withRegistry("sqlite") { registry, place in
+            try await shell("cp registry copy", in: place.scratch.url)
+            try await SQLRegistry.sqlite(at: place.scratch["copy"]).revoke(keyID: key.keyID)
+            try await shell("mv copy registry", in: place.scratch.url)
+            #expect(try await registry.keys().map(\.isRevoked) == [true])
+        }
+    }
 }

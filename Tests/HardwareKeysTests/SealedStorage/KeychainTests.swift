@@ -26,6 +26,25 @@ struct KeychainTests {
 
     private func sql(_ text: String) throws -> [SQLRow] { try Database(path: scratch["db"].filePath).rows(text) }
 
+    @Test(arguments: ["mv other db", "cp other db", "ln -sf other db"])
+    func anOpenKeychainFollowsAFileThatIsReplaced(command: String) async throws {
+        try await keychain.set("old", for: "a")
+        try await Keychain(at: scratch["other"], service: keychain.service, vault: vault).set("new", for: "a")
+        #expect(try await keychain.string(for: "a") == "old")
+        try await shell(command, in: scratch.url)
+        #expect(try await keychain.string(for: "a") == "new")
+        try await keychain.set("more", for: "b")
+        #expect(try await reopened().items().map(\.name) == ["a", "b"])
+    }
+
+    @Test func anOpenKeychainServesNothingFromAFileThatIsDeleted() async throws {
+        try await keychain.set("old", for: "a")
+        try FileSystem.remove(scratch["db"].filePath)
+        #expect(try await keychain.string(for: "a") == nil)
+        try await keychain.set("new", for: "b")
+        #expect(try await reopened().items().map(\.name) == ["b"])
+    }
+
     @Test func storesBytesTextAndValuesByService() async throws {
         #expect(try await keychain.data(for: "a") == nil)
         #expect(try await !keychain.remove("a") && !FileSystem.exists(scratch["db"].filePath))
