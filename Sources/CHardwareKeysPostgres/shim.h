@@ -12,7 +12,8 @@
 // libpq is loaded on first use: linking it would make every run of a program load twenty more libraries.
 #define HWK_LIBPQ_FUNCTIONS(X) \
     X(conninfoParse) X(conninfoFree) X(connectdbParams) X(status) X(setNoticeProcessor) X(finish) X(errorMessage) \
-    X(execParams) X(clear) X(resultStatus) X(ntuples) X(nfields) X(ftype) X(getisnull) X(getvalue) X(getlength)
+    X(socket) X(sendQuery) X(sendQueryParams) X(consumeInput) X(isBusy) X(getResult) \
+    X(clear) X(resultStatus) X(ntuples) X(nfields) X(ftype) X(getisnull) X(getvalue) X(getlength)
 
 #define HWK_DECLARE(name) __typeof__(PQ##name) *name;
 typedef struct {

@@ -17,7 +17,7 @@ extension Home {
     {
         guard try await hasVault() else { return nil }
         return try await Vault.open(
-            in: store, storage: .file(vaultFile), requiring: accessControl, authentication: authentication,
+            in: store, storage: vaultStorage, requiring: accessControl, authentication: authentication,
             lockingAfter: idleTime)
     }
 
@@ -27,7 +27,7 @@ extension Home {
     {
         _ = try await hasVault()
         return try await Vault.openOrCreate(
-            in: store, storage: .file(vaultFile), accessControl: accessControl, authentication: authentication,
+            in: store, storage: vaultStorage, accessControl: accessControl, authentication: authentication,
             lockingAfter: idleTime)
     }
 
@@ -36,14 +36,14 @@ extension Home {
     public func createVault(accessControl: AccessControl = .unrestricted) async throws -> Vault {
         _ = try await hasVault()
         return try await Vault.create(
-            in: store, storage: .file(vaultFile), accessControl: accessControl, authentication: authentication)
+            in: store, storage: vaultStorage, accessControl: accessControl, authentication: authentication)
     }
 
     /// Binds the vault to this store with its recovery code. `accessControl` is as for `Vault.recover`.
     @discardableResult
     public func recoverVault(with code: RecoveryCode, accessControl: AccessControl? = nil) async throws -> Vault {
         try await Vault.recover(
-            with: code, in: store, storage: .file(vaultFile), accessControl: accessControl,
+            with: code, in: store, storage: vaultStorage, accessControl: accessControl,
             authentication: authentication)
     }
 
@@ -53,17 +53,20 @@ extension Home {
     ///   - service: The group of items.
     ///   - vault: This home's vault, if you have it open already or want to demand conditions of it.
     public func keychain(service: String = "default", vault: Vault? = nil) async throws -> Keychain {
-        if let vault { return try await Keychain(at: keychainFile, service: service, vault: vault) }
+        if let vault {
+            return try await Keychain(at: keychainFile, service: service, vault: vault, timeout: lockTimeout)
+        }
         return try await keychain(service: service, vault: try await self.vault(creatingWith: .unrestricted))
     }
 
     package var vaultFile: URL { folder.appending(path: "vault") }
+    private var vaultStorage: FileVaultStorage { FileVaultStorage(vaultFile, timeout: lockTimeout) }
     var keychainFile: URL { folder.appending(path: "keychain.sqlite") }
 
     /// Without a vault, `context` is not called: making it may read a pipe that nobody feeds.
     package func existingVault(authenticatedBy context: () throws -> AuthenticationContext) async throws -> Vault? {
         guard try await hasVault() else { return nil }
-        return try await Vault.open(in: store, storage: .file(vaultFile), authentication: try context())
+        return try await Vault.open(in: store, storage: vaultStorage, authentication: try context())
     }
 
     package func requiredVault(authenticatedBy context: () throws -> AuthenticationContext) async throws -> Vault {

@@ -19,24 +19,28 @@ public struct Home: Sendable {
     /// The hardware.
     public let store: any HardwareKeyStore
     private(set) var authentication: AuthenticationContext
+    /// How long to wait for a file that another process has locked.
+    package private(set) var lockTimeout = Wait.usualTimeout
 
     /// A home on a TPM.
     ///
     /// - Parameters:
     ///   - folder: By default the one in `HWKEY_HOME`, or else `hwkey` in the user's data folder, `~/.local/share`.
     ///   - tpm: `device`, `emulator` or a TCTI string. By default the one in `HWKEY_TPM`, or else `device`.
-    ///   - timeout: How long to wait for the answer to one command, or for a turn on a shared TPM.
+    ///   - timeout: How long to wait for the TPM or for a locked file. By default 30 seconds and two minutes.
     ///   - authentication: The source of PINs and approvals.
     public init(
-        at folder: URL? = nil, tpm: String? = nil, timeout: Duration = .seconds(30),
+        at folder: URL? = nil, tpm: String? = nil, timeout: Duration? = nil,
         authentication: AuthenticationContext = .nonInteractive
     ) throws {
         let folder = try folder ?? Environment.defaultHome()
         let name = tpm ?? Environment.variable("HWKEY_TPM") ?? "device"
         let location: TPM2KeyStore.Location =
             name == "emulator" ? .emulator(at: folder.appending(path: "emulator")) : .tcti(name)
-        let store = TPM2KeyStore(location, bootApprovals: Self.bootApprovals(in: folder), timeout: timeout)
+        let store = TPM2KeyStore(
+            location, bootApprovals: Self.bootApprovals(in: folder), timeout: timeout ?? .seconds(30))
         try self.init(at: folder, store: store, authentication: authentication)
+        lockTimeout = timeout ?? lockTimeout
     }
 
     /// A home on any store. The other parameters are those of ``init(at:tpm:timeout:authentication:)``.
@@ -57,7 +61,8 @@ public struct Home: Sendable {
 
     /// The named keys.
     public var keys: KeyDirectory {
-        KeyDirectory(at: folder.appending(path: "keys"), store: store, authentication: authentication)
+        KeyDirectory(
+            at: folder.appending(path: "keys"), store: store, authentication: authentication, timeout: lockTimeout)
     }
 
     /// The installed boot approvals. A TPM store that you make yourself must be given these to heed them.
@@ -65,12 +70,14 @@ public struct Home: Sendable {
 
     /// This host's enrollment and assertion counters.
     public var attestation: AttestationService {
-        AttestationService(at: folder.appending(path: "attestation"), store: store, authentication: authentication)
+        AttestationService(
+            at: folder.appending(path: "attestation"), store: store, authentication: authentication,
+            timeout: lockTimeout)
     }
 
     /// The verifier's registry, which is made if it is missing.
     public func registry() async throws -> SQLRegistry {
-        try await .sqlite(at: folder.appending(path: "registry.sqlite"))
+        try await .sqlite(at: folder.appending(path: "registry.sqlite"), timeout: lockTimeout)
     }
 
     /// The store, for what only a TPM can do. Throws `unsupported` if it is another kind.

@@ -3,6 +3,7 @@
     import HardwareKeysSystem
     import CHardwareKeysPostgres
     import FoundationEssentials
+    import Glibc
     import HardwareKeys
     import HardwareKeysAttestation
     import HardwareKeysSQLite
@@ -15,8 +16,12 @@
 
         private let libpq: hwk_libpq
         private let connection: OpaquePointer?
+        private let timeout: Duration
+        /// Set once an answer is overdue, after which nothing more can be sent.
+        private var expiry: (any Error)?
 
-        init(_ description: String) throws {
+        init(_ description: String, connectTimeout: Duration, timeout: Duration) throws {
+            self.timeout = timeout.bounded
             var libpq = hwk_libpq()
             guard hwk_load_libpq(&libpq) else {
                 throw HardwareKeyError(
@@ -31,10 +36,11 @@
             }
             libpq.conninfoFree(parsed)
             // Later entries win, so the description can override these.
-            let (names, values) = (
-                CStrings(["connect_timeout", "tcp_user_timeout", "dbname"]), CStrings(["10", "30000", description])
-            )
-            connection = withExtendedLifetime((names, values)) {
+            let names = CStrings(["connect_timeout", "tcp_user_timeout", "dbname"])
+            let seconds = max(2, connectTimeout.bounded.components.seconds)  // libpq's least.
+            let values = CStrings([String(seconds), "30000", description])
+            defer { withExtendedLifetime((names, values)) {} }
+            connection = Wait(for: "a connection to PostgreSQL", timeout: .seconds(seconds)).during {
                 libpq.connectdbParams(
                     names.pointers.map { UnsafePointer($0) }, values.pointers.map { UnsafePointer($0) }, 1)
             }
@@ -56,28 +62,60 @@
                 }
             }
             let joined = fields.flatMap { $0.bytes ?? Data() }.map(CChar.init(bitPattern:)) + [0]
-            let result = joined.withUnsafeBufferPointer { buffer in
+            if let expiry { throw expiry }
+            let isSent = joined.withUnsafeBufferPointer { buffer in
                 var offset = 0
                 let pointers = fields.map { field in
                     defer { offset += field.bytes?.count ?? 0 }
                     return field.bytes == nil ? nil : buffer.baseAddress?.advanced(by: offset)
                 }
-                return libpq.execParams(
+                return libpq.sendQueryParams(
                     connection, sql, Int32(fields.count), fields.map(\.type), pointers,
                     fields.map { Int32(clamping: $0.bytes?.count ?? 0) },
-                    fields.map { _ in Self.binary }, Self.binary)
+                    fields.map { _ in Self.binary }, Self.binary) == 1
             }
-            defer { libpq.clear(result) }
-            guard [PGRES_COMMAND_OK, PGRES_TUPLES_OK].contains(libpq.resultStatus(result)) else { throw failure() }
-            return try (0..<libpq.ntuples(result)).map { row in
-                SQLRow(try (0..<libpq.nfields(result)).map { try value(result, row, $0) })
-            }
+            guard isSent else { throw failure() }
+            return try answer()
         }
 
         func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value {
             // At stricter levels the loser of a race would get an error instead of its reason.
-            try rows("BEGIN ISOLATION LEVEL READ COMMITTED", [])
+            // The server's own limit ends its wait for a lock soon after we have stopped listening.
+            let milliseconds = Int32(clamping: (timeout.components.seconds + 2) * 1000)
+            let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = \(milliseconds)"
+            guard libpq.sendQuery(connection, begin) == 1 else { throw failure() }
+            _ = try answer()
             return try committing(body) { try rows($0, []) }
+        }
+
+        /// The rows of the last statement sent. libpq's blocking calls would wait for ever.
+        private func answer() throws -> [SQLRow] {
+            var wait = Wait(for: "an answer from PostgreSQL", timeout: timeout)
+            var outcome = Result<[SQLRow], any Error>.success([])
+            while true {
+                while libpq.isBusy(connection) == 1 { try receiveMore(&wait) }
+                guard let result = libpq.getResult(connection) else { return try outcome.get() }
+                defer { libpq.clear(result) }
+                if case .success = outcome { outcome = Result { try rows(in: result) } }
+            }
+        }
+
+        private func receiveMore(_ wait: inout Wait) throws {
+            guard wait.goesOn() else {
+                let error = wait.expiry(remedy: "Check that it runs, and that no other session holds a lock.")
+                expiry = error
+                throw error
+            }
+            var request = pollfd(fd: libpq.socket(connection), events: Int16(POLLIN), revents: 0)
+            _ = poll(&request, 1, wait.nextCheck.millisecondsToWait)
+            guard libpq.consumeInput(connection) == 1 else { throw failure() }
+        }
+
+        private func rows(in result: OpaquePointer) throws -> [SQLRow] {
+            guard [PGRES_COMMAND_OK, PGRES_TUPLES_OK].contains(libpq.resultStatus(result)) else { throw failure() }
+            return try (0..<libpq.ntuples(result)).map { row in
+                SQLRow(try (0..<libpq.nfields(result)).map { try value(result, row, $0) })
+            }
         }
 
         private func value(_ result: OpaquePointer?, _ row: Int32, _ column: Int32) throws -> SQLValue {

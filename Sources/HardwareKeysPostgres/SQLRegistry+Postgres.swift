@@ -2,6 +2,7 @@ import HardwareKeys
 public import HardwareKeysAttestation
 import HardwareKeysEncoding
 import HardwareKeysSQLite
+import HardwareKeysSystem
 
 extension SQLRegistry {
     /// Opens the registry in PostgreSQL, which many servers can share. It connects again after the database restarts.
@@ -11,9 +12,20 @@ extension SQLRegistry {
     ///
     /// - Parameter connection: A URL such as `postgresql://host/database`, or any other connection string of libpq.
     public static func postgres(_ connection: String) async throws -> SQLRegistry {
+        try await open(connection, connectingWithin: .seconds(10), timeout: Wait.usualTimeout)
+    }
+
+    /// Like ``postgres(_:)``, but waits for `timeout`, instead of ten seconds for a connection and two minutes for an answer.
+    public static func postgres(_ connection: String, timeout: Duration) async throws -> SQLRegistry {
+        try await open(connection, connectingWithin: timeout, timeout: timeout)
+    }
+
+    private static func open(_ connection: String, connectingWithin connectTimeout: Duration, timeout: Duration)
+        async throws -> SQLRegistry
+    {
         #if Postgres
-            try await open {
-                let database = try PostgresConnection(connection)
+            try await open(timeout: timeout) {
+                let database = try PostgresConnection(connection, connectTimeout: connectTimeout, timeout: timeout)
                 try database.transaction(writing: true) { try prepareTables(database) }
                 return database
             }

@@ -8,12 +8,16 @@ import HardwareKeysSystem
 package final class Database {
     private let path: String
     private var connection: OpaquePointer?
+    private var wait: Wait
     private var stamp: FileStamp?
     private var statements: [String: OpaquePointer] = [:]
 
     /// Makes the file, with mode 0600, if it is missing.
-    package init(path: String) throws {
+    ///
+    /// - Parameter timeout: How long to wait while another process has it locked.
+    package init(path: String, timeout: Duration) throws {
         self.path = path
+        wait = Wait(for: "the database \(path.quoted), which another process has locked", timeout: timeout)
         if try !FileSystem.exists(path) {
             try FileSystem.makeFolder(FileSystem.folder(of: path))
             // Not open and close, which would drop the locks of this process's other connections to the file.
@@ -23,14 +27,13 @@ package final class Database {
         // The prefix keeps a name such as ":memory:" or "file:x" from meaning anything else.
         let literalPath = path.utf8.first == UInt8(ascii: "/") ? path : "./" + path
         try check(sqlite3_open_v2(literalPath, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
-        // SQLite's own handler backs off to 100 ms, so under load the longest waiter would try least often.
         try check(
             sqlite3_busy_handler(
                 connection,
-                { _, tries in
-                    usleep(UInt32.random(in: 200...1800))
-                    return tries < 120_000 ? 1 : 0
-                }, nil))
+                { database, tries in
+                    guard let database else { return 0 }
+                    return Unmanaged<Database>.fromOpaque(database).takeUnretainedValue().waitForLock(tries) ? 1 : 0
+                }, Unmanaged.passUnretained(self).toOpaque()))
         try execute("PRAGMA trusted_schema = OFF; PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON")
     }
 
@@ -98,6 +101,13 @@ package final class Database {
         return false
     }
 
+    private func waitForLock(_ triesSoFar: Int32) -> Bool {
+        if triesSoFar == 0 { wait.restart() }
+        guard wait.goesOn() else { return false }
+        Wait.pause()
+        return true
+    }
+
     private func prepared(_ sql: String) throws -> OpaquePointer? {
         if let statement = statements[sql] { return statement }
         var statement: OpaquePointer?
@@ -121,11 +131,11 @@ package final class Database {
     }
 
     private func failure(_ status: Int32) -> any Error {
+        if status & 0xff == SQLITE_BUSY { return wait.expiry(remedy: Wait.lockRemedy) }
         let remedy =
             switch status & 0xff {
             case SQLITE_FULL, SQLITE_IOERR: "Check that the disk has room. Nothing was changed."
             case SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_ERROR: "Restore it from a backup."
-            case SQLITE_BUSY: "Another process has held it for two minutes. Try again when that one is done."
             default: "Check that the file and its folder can be read and written."
             }
         return Failure.make(

@@ -107,14 +107,3 @@ extension HardwareKeyError {
         backendStatus = status.rawValue
     }
 }
-
-extension Duration {
-    var spoken: String {
-        let seconds = components.seconds
-        if seconds >= 7200 { return "\((seconds + 3599) / 3600) hours" }
-        if seconds >= 120 { return "\((seconds + 59) / 60) minutes" }
-        if seconds > 1 { return "\(seconds) seconds" }
-        if seconds == 1 { return "1 second" }
-        return "\(Int(self / .milliseconds(1))) ms"
-    }
-}

@@ -14,6 +14,7 @@ enum Main {
         Program.start()
         hwk_absorb_signal(SIGXFSZ)
         hwk_clean_up_on_signals()
+        if File.standardError.isTerminal { Wait.announce(with: Console.say) }
         do {
             switch try Parser.parse(try Program.arguments()) {
             case .print(let text): try File.standardOutput.write(text.utf8Data)

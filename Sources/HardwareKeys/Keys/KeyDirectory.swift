@@ -12,7 +12,12 @@ public struct KeyDirectory: Sendable {
 
     /// Uses `folder`, which is made with mode 0700 when the first key is created.
     public init(at folder: URL, store: any HardwareKeyStore, authentication: AuthenticationContext = .nonInteractive) {
-        files = KeyFiles(folder: folder.filePath)
+        self.init(at: folder, store: store, authentication: authentication, timeout: Wait.usualTimeout)
+    }
+
+    package init(at folder: URL, store: any HardwareKeyStore, authentication: AuthenticationContext, timeout: Duration)
+    {
+        files = KeyFiles(folder: folder.filePath, timeout: timeout)
         self.store = store
         self.authentication = authentication
     }

@@ -14,6 +14,8 @@ package struct KeyFiles: Sendable {
     private static let longestStem = 200
 
     package let folder: String
+    /// How long to wait for the folder's lock.
+    let timeout: Duration
 
     package func path(_ name: String, suffix: String = keySuffix) throws -> String {
         folder + "/" + (try Self.stem(name)) + suffix
@@ -47,7 +49,7 @@ package struct KeyFiles: Sendable {
     }
 
     func replace(_ name: String, _ old: Data, with new: Data) throws -> Bool {
-        try FileSystem.replace(try path(name), holding: old, with: new)
+        try FileSystem.replace(try path(name), holding: old, with: new, timeout: timeout)
     }
 
     func delete(_ name: String) throws -> Bool {
@@ -62,7 +64,7 @@ package struct KeyFiles: Sendable {
     }
 
     package func withLock<Value>(_ body: () throws -> Value) throws -> Value {
-        try FileSystem.withLockedFolder(folder, body)
+        try FileSystem.withLockedFolder(folder, timeout: timeout, body)
     }
 
     private static func stem(_ name: String) throws -> String {

@@ -30,9 +30,15 @@ public struct AttestationAuthority: Sendable {
     ///   - folder: Made with mode 0700 if it is missing.
     ///   - endorsementRoots: The roots of the TPM makers to trust.
     public static func create(at folder: URL, trusting endorsementRoots: TrustedRoots) throws -> AttestationAuthority {
+        try create(at: folder, trusting: endorsementRoots, timeout: Wait.usualTimeout)
+    }
+
+    package static func create(at folder: URL, trusting endorsementRoots: TrustedRoots, timeout: Duration) throws
+        -> AttestationAuthority
+    {
         let files = Files(folder: folder.filePath)
         try FileSystem.makeFolder(files.folder)
-        try FileSystem.withLockedFolder(files.folder) {
+        try FileSystem.withLockedFolder(files.folder, timeout: timeout) {
             guard try ![files.version, files.root, files.key].contains(where: FileSystem.exists) else {
                 throw HardwareKeyError(
                     .alreadyExists,

@@ -16,10 +16,16 @@ public struct AttestationService: Sendable {
 
     /// Keeps the enrollment, the counters and generated keys in `folder`, which many processes can share.
     public init(at folder: URL, store: any HardwareKeyStore, authentication: AuthenticationContext = .nonInteractive) {
-        files = HostFiles(folder: folder.filePath)
+        self.init(at: folder, store: store, authentication: authentication, timeout: Wait.usualTimeout)
+    }
+
+    package init(at folder: URL, store: any HardwareKeyStore, authentication: AuthenticationContext, timeout: Duration)
+    {
+        files = HostFiles(folder: folder.filePath, timeout: timeout)
         self.store = store
         self.authentication = authentication
-        keys = KeyDirectory(at: folder.appending(path: "keys"), store: store, authentication: authentication)
+        keys = KeyDirectory(
+            at: folder.appending(path: "keys"), store: store, authentication: authentication, timeout: timeout)
     }
 
     /// Whether the store can attest and its hardware can be reached.

@@ -21,6 +21,8 @@ struct HostFiles: Sendable {
     private static let counterFormat = StoredFormat("HWKN", version: 1, name: "assertion counter")
 
     let folder: String
+    /// How long to wait for the counters' lock.
+    let timeout: Duration
 
     /// One record for each endorsement key that the request offers.
     func addPending(_ records: [Pending], name: Data) throws {
@@ -60,7 +62,7 @@ struct HostFiles: Sendable {
         let counters = folder + "/counters"
         let path = counters + "/" + keyID.hex
         try FileSystem.makeFolder(counters)
-        return try FileSystem.withLockedFolder(counters) {
+        return try FileSystem.withLockedFolder(counters, timeout: timeout) {
             let last = try FileSystem.contents(of: path, limit: Limit.smallFile).map { data in
                 try Self.counterFormat.parse(data) {
                     HardwareKeyError(

@@ -9,8 +9,13 @@ extension SQLRegistry {
 
     /// Opens the registry in a SQLite file, which is made if it is missing. Many processes on one machine can share it.
     public static func sqlite(at file: URL) async throws -> SQLRegistry {
-        try await open {
-            let database = try Database(path: file.filePath)
+        try await sqlite(at: file, timeout: Wait.usualTimeout)
+    }
+
+    /// Like ``sqlite(at:)``, but waits for another process's lock for `timeout` instead of two minutes.
+    public static func sqlite(at file: URL, timeout: Duration) async throws -> SQLRegistry {
+        try await open(timeout: timeout) {
+            let database = try Database(path: file.filePath, timeout: timeout)
             func hasSchema() throws -> Bool {
                 try database.hasSchema(application: applicationID, version: version, name: "registry")
             }

@@ -32,16 +32,22 @@ public actor SQLRegistry: AttestationRegistry {
     private static let challengeMemory: TimeInterval = 3600
 
     private nonisolated let executor = QueueExecutor(label: "hwkey.registry")
+    private let timeout: Duration
     private let connect: @Sendable () throws -> any SQLConnection
     private var connection: (any SQLConnection)?
 
     /// Runs the actor off Swift's cooperative pool.
     public nonisolated var unownedExecutor: UnownedSerialExecutor { executor.asUnownedSerialExecutor() }
 
-    private init(connect: @escaping @Sendable () throws -> any SQLConnection) { self.connect = connect }
+    private init(timeout: Duration, connect: @escaping @Sendable () throws -> any SQLConnection) {
+        self.timeout = timeout
+        self.connect = connect
+    }
 
-    package static func open(connect: @escaping @Sendable () throws -> any SQLConnection) async throws -> SQLRegistry {
-        let registry = SQLRegistry(connect: connect)
+    package static func open(timeout: Duration, connect: @escaping @Sendable () throws -> any SQLConnection)
+        async throws -> SQLRegistry
+    {
+        let registry = SQLRegistry(timeout: timeout, connect: connect)
         try await registry.transaction(writing: false) { _ in }
         return registry
     }
@@ -139,9 +145,13 @@ public actor SQLRegistry: AttestationRegistry {
         }
     }
 
-    /// Connects again after a failure. The work is repeated only if it had not begun, as after a server's restart.
     private func transaction<Value>(writing: Bool, _ body: (any SQLConnection) throws -> Value) throws -> Value {
         try Task.checkCancellation()
+        return try executor.unlessOverdue(after: timeout) { try perform(writing: writing, body) }
+    }
+
+    /// Connects again after a failure. The work is repeated only if it had not begun, as after a server's restart.
+    private func perform<Value>(writing: Bool, _ body: (any SQLConnection) throws -> Value) throws -> Value {
         if connection?.isCurrent() == false { connection = nil }
         let isFresh = connection == nil
         let database = try connection ?? connect()
@@ -154,8 +164,8 @@ public actor SQLRegistry: AttestationRegistry {
             }
         } catch  where error.hardwareKeyCode == .storageFailure {
             connection = nil
-            guard !hasBegun, !isFresh else { throw error }
-            return try transaction(writing: writing, body)
+            guard !hasBegun, !isFresh, !error.isExpiredWait else { throw error }
+            return try perform(writing: writing, body)
         }
     }
 

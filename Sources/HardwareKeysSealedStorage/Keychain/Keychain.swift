@@ -32,10 +32,14 @@ public struct Keychain: Sendable {
     ///   - service: Groups items, so that several programs can share the file. It is no barrier between them.
     ///   - vault: Holds the keys.
     public init(at file: URL, service: String = "default", vault: Vault) async throws {
+        try await self.init(at: file, service: service, vault: vault, timeout: Wait.usualTimeout)
+    }
+
+    package init(at file: URL, service: String, vault: Vault, timeout: Duration) async throws {
         try Limit.checkName(service, "service")
         self.service = service
         self.vault = vault
-        self.file = KeychainFile(path: file.filePath)
+        self.file = KeychainFile(path: file.filePath, timeout: timeout)
         try await self.file.checkFormat()
     }
 

@@ -54,11 +54,15 @@ actor KeychainFile {
     nonisolated var unownedExecutor: UnownedSerialExecutor { executor.asUnownedSerialExecutor() }
 
     private let path: String
+    private let timeout: Duration
     private var database: Database?
     /// The header row as it was when its proof last checked out.
     private var verifiedHeader: [Data] = []
 
-    init(path: String) { self.path = path }
+    init(path: String, timeout: Duration) {
+        self.path = path
+        self.timeout = timeout
+    }
 
     func exists() throws -> Bool { try FileSystem.exists(path) }
 
@@ -88,6 +92,11 @@ actor KeychainFile {
         throws -> Value
     {
         try Task.checkCancellation()
+        return try executor.unlessOverdue(after: timeout) { try perform(mode, keyring, body) }
+    }
+
+    private func perform<Value>(_ mode: Mode, _ keyring: Keyring?, _ body: (ItemTable?) throws -> Value) throws -> Value
+    {
         dropStaleConnection()
         guard try database != nil || mode.makesFile || exists() else { return try body(nil) }
         do {
@@ -113,7 +122,7 @@ actor KeychainFile {
 
     private func connect() throws -> Database {
         if let database { return database }
-        let opened = try Database(path: path)
+        let opened = try Database(path: path, timeout: timeout)
         try opened.execute("PRAGMA page_size = \(ItemTable.pageSize)")  // Only a new file takes it.
         database = opened
         return opened

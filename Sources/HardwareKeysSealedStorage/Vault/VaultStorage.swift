@@ -17,7 +17,13 @@ public protocol VaultStorage: Sendable {
 
 /// Keeps a vault's record in a file with mode 0600, which many processes can share.
 public struct FileVaultStorage: VaultStorage {
-    let path: String
+    private let path: String
+    private let timeout: Duration
+
+    package init(_ file: URL, timeout: Duration) {
+        path = file.filePath
+        self.timeout = timeout
+    }
 
     /// Reads the file.
     public func load() async throws -> Data? {
@@ -28,7 +34,7 @@ public struct FileVaultStorage: VaultStorage {
     public func store(_ record: Data, replacing expected: Data?) async throws -> Bool {
         try await offload {
             guard let expected else { return try FileSystem.create(path, with: record) }
-            return try FileSystem.replace(path, holding: expected, with: record)
+            return try FileSystem.replace(path, holding: expected, with: record, timeout: timeout)
         }
     }
 }
@@ -55,7 +61,7 @@ public final class MemoryVaultStorage: VaultStorage {
 
 extension VaultStorage where Self == FileVaultStorage {
     /// A file, made along with its folder when the vault is created.
-    public static func file(_ file: URL) -> Self { FileVaultStorage(path: file.filePath) }
+    public static func file(_ file: URL) -> Self { FileVaultStorage(file, timeout: Wait.usualTimeout) }
 }
 
 extension VaultStorage where Self == MemoryVaultStorage {

@@ -3,12 +3,31 @@ package import Dispatch
 /// Runs an actor on a thread of its own, so that its blocking calls never hold up Swift's cooperative pool.
 package final class QueueExecutor: SerialExecutor {
     package let queue: DispatchQueue
+    /// When the job that is running was queued.
+    private let arrival = Locked(ContinuousClock.now)
+    private let lastExpiry = Locked<(at: ContinuousClock.Instant, error: any Error)?>(nil)
 
     package init(label: String) { queue = DispatchQueue(label: label) }
 
     package func enqueue(_ job: consuming ExecutorJob) {
-        let job = UnownedJob(job)
-        queue.async { job.runSynchronously(on: self.asUnownedSerialExecutor()) }
+        let (job, now) = (UnownedJob(job), ContinuousClock.now)
+        queue.async {
+            self.arrival.withLock { $0 = now }
+            job.runSynchronously(on: self.asUnownedSerialExecutor())
+        }
+    }
+
+    /// Runs part of the present job, unless that has already spent `timeout` behind one whose wait expired. Otherwise a
+    /// hundred jobs queued on a locked file would each wait out the timeout in turn.
+    package func unlessOverdue<Value>(after timeout: Duration, _ body: () throws -> Value) throws -> Value {
+        let queuedAt = arrival.withLock { $0 }
+        if let expiry = lastExpiry.withLock({ $0 }), expiry.at - queuedAt >= timeout { throw expiry.error }
+        do {
+            return try body()
+        } catch  where error.isExpiredWait {
+            lastExpiry.withLock { $0 = (.now, error) }
+            throw error
+        }
     }
 
     package func checkIsolated() { dispatchPrecondition(condition: .onQueue(queue)) }
@@ -19,9 +38,4 @@ package func offload<Value: Sendable>(_ work: @escaping @Sendable () throws -> V
     try await withCheckedThrowingContinuation { continuation in
         DispatchQueue(label: "hwkey.blocking").async { continuation.resume(with: Result(catching: work)) }
     }
-}
-
-extension Duration {
-    /// Between zero and ten years, so that adding it to an instant cannot overflow.
-    package var bounded: Duration { max(.zero, min(self, .seconds(315_360_000))) }
 }

@@ -125,5 +125,5 @@ package final class File: Sendable {
 
 extension ContinuousClock.Instant {
     /// For one call of `poll` or its kin: rounded up, and at most a minute.
-    var millisecondsToWait: Int32 { Int32(max(0, min(60_000, (self - .now) / .milliseconds(1) + 1))) }
+    package var millisecondsToWait: Int32 { Int32(max(0, min(60_000, (self - .now) / .milliseconds(1) + 1))) }
 }

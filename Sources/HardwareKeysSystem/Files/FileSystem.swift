@@ -82,18 +82,25 @@ package enum FileSystem {
     }
 
     /// Replaces the file only if it still holds `expected`, among writers that all use this function.
-    package static func replace(_ path: String, holding expected: Data, with contents: Data) throws -> Bool {
-        try withLockedFolder(folder(of: resolved(path))) {
+    package static func replace(_ path: String, holding expected: Data, with contents: Data, timeout: Duration) throws
+        -> Bool
+    {
+        try withLockedFolder(folder(of: resolved(path)), timeout: timeout) {
             guard try self.contents(of: path, limit: .max - 1) == expected else { return false }
             try replace(path, with: contents)
             return true
         }
     }
 
-    package static func withLockedFolder<Value>(_ folder: String, _ body: () throws -> Value) throws -> Value {
+    package static func withLockedFolder<Value>(_ folder: String, timeout: Duration, _ body: () throws -> Value) throws
+        -> Value
+    {
         let lock = try File(opening: folder, flags: O_RDONLY | O_DIRECTORY)
-        while flock(lock.descriptor, LOCK_EX) != 0 {
-            guard errno == EINTR else { throw Failure.system("lock \(folder.quoted)") }
+        var wait = Wait(for: "the folder \(folder.quoted), which another process has locked", timeout: timeout)
+        while flock(lock.descriptor, LOCK_EX | LOCK_NB) != 0 {
+            guard errno == EWOULDBLOCK || errno == EINTR else { throw Failure.system("lock \(folder.quoted)") }
+            guard wait.goesOn() else { throw wait.expiry(remedy: Wait.lockRemedy) }
+            Wait.pause()
         }
         defer { flock(lock.descriptor, LOCK_UN) }
         return try body()

@@ -1,4 +1,5 @@
 import HardwareKeys
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// The state of the TPM's protection against guessing, which all its keys share.

@@ -57,7 +57,8 @@ extension Command {
             details: "Verifiers trust DIR/root.pem. More makers' certificates can go into DIR/ek-roots later.",
             options: [.vendorRoots], example: "hwkey authority init authority --ek-roots vendors/"
         ) { call in
-            _ = try AttestationAuthority.create(at: URL(literalPath: call.name), trusting: try call.roots(.vendorRoots))
+            _ = try AttestationAuthority.create(
+                at: URL(literalPath: call.name), trusting: try call.roots(.vendorRoots), timeout: call.home.lockTimeout)
             Console.say(
                 "Created the authority. Give verifiers \((call.name + "/root.pem").quoted), and guard root.key beside it."
             )

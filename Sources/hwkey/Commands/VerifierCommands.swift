@@ -114,13 +114,13 @@ extension Invocation {
                     .storageFailure,
                     "There is no registry at \(place.quoted). Check the path; the first challenge creates it.")
             }
-            return try await .sqlite(at: URL(literalPath: place))
+            return try await .sqlite(at: URL(literalPath: place), timeout: home.lockTimeout)
         }
         if has(.registry), place.contains("password=") || URL(string: place)?.password() != nil {
             Console.warn(
                 "other users can see a password in the arguments. Put it in ~/.pgpass, or the URL in HWKEY_REGISTRY.")
         }
-        return try await .postgres(place)
+        return try await has(.timeout) ? .postgres(place, timeout: home.lockTimeout) : .postgres(place)
     }
 
     fileprivate func demandedAccess() async throws -> AccessControl {

@@ -17,9 +17,10 @@ final class Invocation: Sendable {
     init(_ arguments: Arguments) throws {
         self.arguments = arguments
         func option(_ option: Option) -> String? { arguments.options[option.name]?.first }
-        let seconds = try Self.number(option(.timeout), "--timeout", in: 1...86400) ?? 30
+        let seconds = try Self.number(option(.timeout), "--timeout", in: 1...86400)
         guard option(.home) != "" else { throw HardwareKeyError.usage("--home is empty. Name a folder.") }
-        home = try Home(at: option(.home).map(URL.init(literalPath:)), tpm: option(.tpm), timeout: .seconds(seconds))
+        home = try Home(
+            at: option(.home).map(URL.init(literalPath:)), tpm: option(.tpm), timeout: seconds.map(Duration.seconds))
     }
 
     var operands: [String] { arguments.operands }

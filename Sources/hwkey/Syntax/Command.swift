@@ -78,7 +78,8 @@ struct Option: Sendable {
     static let approverCommand = Option(
         "approver-command", "COMMAND",
         help: "A shell command that signs the challenge on its standard input. Also HWKEY_APPROVER_COMMAND.")
-    static let timeout = Option("timeout", "SECONDS", help: "How long to wait for the TPM; 30 by default.")
+    static let timeout = Option(
+        "timeout", "SECONDS", help: "How long to wait for the TPM (30 by default), a lock or a database (120).")
     static let help = Option("help", short: "h", help: "Show help.")
     static let version = Option("version", help: "Show the version.")
     static let global = [tpm, home, pinFile, approverCommand, timeout, help, version]

@@ -134,7 +134,8 @@ struct RegistryTests {
                     await expectError(.invalidInput) { try await SQLRegistry.postgres("postgresql://u:hunter2@[x") }?
                         .message.contains("hunter2") == false)
             } else {
-                try Database(path: place.scratch["registry"].filePath).execute("PRAGMA user_version = 2")
+                try Database(path: place.scratch["registry"].filePath, timeout: .seconds(60)).execute(
+                    "PRAGMA user_version = 2")
             }
             await expectError(.newerVersion) { try await place.open() }
         }

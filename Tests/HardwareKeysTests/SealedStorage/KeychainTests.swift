@@ -24,7 +24,9 @@ struct KeychainTests {
         try await Keychain(at: scratch["db"], service: service, vault: Vault.open(in: store, storage: storage))
     }
 
-    private func sql(_ text: String) throws -> [SQLRow] { try Database(path: scratch["db"].filePath).rows(text) }
+    private func sql(_ text: String) throws -> [SQLRow] {
+        try Database(path: scratch["db"].filePath, timeout: .seconds(60)).rows(text)
+    }
 
     @Test(arguments: ["mv other db", "cp other db", "ln -sf other db"])
     func anOpenKeychainFollowsAFileThatIsReplaced(command: String) async throws {
