@@ -19,8 +19,8 @@ int hwk_lock_byte(int file, off_t offset, short type) {
     return fcntl(file, F_OFD_SETLK, &lock);
 }
 
-int hwk_byte_is_locked(int file, off_t offset) {
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
+int hwk_range_is_locked(int file, off_t offset, off_t count) {
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = offset, .l_len = count};
     return fcntl(file, F_OFD_GETLK, &lock) < 0 ? -1 : lock.l_type != F_UNLCK;
 }
 

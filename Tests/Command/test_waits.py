@@ -3,9 +3,12 @@
 import contextlib
 import fcntl
 import os
+import shutil
+import signal
 import socket
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 from support import MESSAGE, ROOT, eventually
@@ -84,3 +87,44 @@ def test_a_server_that_never_answers_is_given_up(emulated):
         terminal = emulated.terminal(f"hwkey verifier list --registry {registry} --timeout 2")
         assert terminal.finish() == 6
     assert "up to 2 seconds for a connection" in terminal.screen and "timeout expired" in terminal.screen
+
+
+def tickets(lock):
+    """How many processes stand in line: each has locked one byte far beyond the end of the file."""
+    inode = f":{lock.stat().st_ino}"
+    locks = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
+    return sum(fields[-3].endswith(inode) and int(fields[-2]) > 2 for fields in locks)
+
+
+@contextlib.contextmanager
+def line_for_the_emulator(sh, scripts):
+    """Holds the turn while each script joins the line."""
+    sh("hwkey random 1")
+    lock = sh.folder / "home/emulator/turn.lock"
+    with open(lock, "r+b") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX, 1, 1)
+        children = []
+        for script in scripts:
+            children.append(sh.start(script))
+            eventually(lambda: tickets(lock) == len(children))
+        yield children
+
+
+def test_turns_on_a_shared_tpm_come_in_order_of_arrival(emulated):
+    # Each turn starts swtpm, so this notes their order.
+    emulated.script("swtpm", f'echo $NUMBER >> {emulated.folder}/order; exec {shutil.which("swtpm")} "$@"')
+    scripts = [f"NUMBER={number} PATH=$PWD:$PATH hwkey random 1 --timeout 600" for number in range(10)]
+    with line_for_the_emulator(emulated, scripts) as children:
+        emulated.says("hwkey random 1 --timeout 1", "no turn came within 1 second", 5)
+        terminal = emulated.terminal("hwkey random 1 --hex").answer("for a turn on the TPM", "")
+    assert [child.wait() for child in children] == [0] * 10 and terminal.finish() == 0
+    assert emulated.read("order").split() == [str(number).encode() for number in range(10)]
+
+
+def test_a_stopped_or_killed_waiter_holds_up_nobody(emulated):
+    with line_for_the_emulator(emulated, ["exec hwkey random 1"] * 3) as (stopped, killed, last):
+        stopped.send_signal(signal.SIGSTOP)
+        killed.kill()
+    assert last.wait() == 0
+    stopped.send_signal(signal.SIGCONT)
+    assert stopped.wait() == 0

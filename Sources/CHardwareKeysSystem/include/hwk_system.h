@@ -10,8 +10,8 @@ int hwk_rename_exclusively(const char *from, const char *to);
 
 /// Takes or releases a one-byte lock that belongs to the open file, not to the process. Never waits.
 int hwk_lock_byte(int file, off_t offset, short type);
-/// 1 when another open file holds a lock on the byte, else 0.
-int hwk_byte_is_locked(int file, off_t offset);
+/// 1 when another open file holds a lock on any of these bytes, else 0.
+int hwk_range_is_locked(int file, off_t offset, off_t count);
 
 int hwk_pipe(int ends[2]);
 int hwk_accept(int listener);

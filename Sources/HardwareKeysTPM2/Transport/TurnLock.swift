@@ -6,18 +6,25 @@ import HardwareKeysEncoding
 import HardwareKeysSystem
 
 /// One process's turn on a TPM that has no resource manager. The kernel ends the turn if the process dies.
+///
+/// Turns are given in order of arrival: each waiter locks the byte whose position is the time at which it came, and lets
+/// those with earlier bytes go first. The file itself holds none of that, so nothing is left over from a killed waiter.
 final class TurnLock {
     /// The bytes of the file that are locked.
     private enum Region: off_t {
-        /// Held while waiting for `turn`, so that whoever gives up a turn queues behind the waiter.
+        /// Shared by all who wait for `turn`. Version 0.1.0 takes it for itself alone, and has no ticket.
         case queue
         case turn
         /// Shared by all who have a saved session waiting for an approval.
         case parking
+        case firstTicket
     }
 
     /// The bytes of the file that record what a killed process may have left in the TPM.
     enum Leftover: off_t { case loaded, savedSessions }
+
+    /// A waiter that leaves a free turn untaken for this long, as after Ctrl-Z, is passed over.
+    private static let claimingTime = Duration.milliseconds(500)
 
     let file: File
     private let path: String
@@ -25,16 +32,27 @@ final class TurnLock {
     init(path: String, timeout: Duration, for caller: Caller) throws {
         self.path = path
         file = try Self.open(path)
-        let deadline = ContinuousClock.now + timeout
-        try acquire(.queue, by: deadline, for: caller)
+        var wait = Wait(for: "a turn on the TPM, which other processes are using", timeout: timeout)
+        let ticket = try takeTicket()
+        defer { hwk_lock_byte(file.descriptor, ticket, Int16(F_UNLCK)) }
+        while try !lock(Region.queue.rawValue, as: F_RDLCK) { try pause(&wait, for: caller) }
         defer { release(.queue) }
-        try acquire(.turn, by: deadline, for: caller)
+        var lastSeenTaken = ContinuousClock.now
+        while true {
+            if isLocked(.turn) { lastSeenTaken = .now }
+            let isFirst =
+                hwk_range_is_locked(file.descriptor, Region.firstTicket.rawValue, ticket - Region.firstTicket.rawValue)
+                != 1
+            let othersAreStopped = .now - lastSeenTaken > Self.claimingTime
+            if isFirst || othersAreStopped, try lock(Region.turn.rawValue, as: F_WRLCK) { return }
+            try pause(&wait, for: caller)
+        }
     }
 
     deinit { release(.turn) }
 
-    var hasWaiters: Bool { hwk_byte_is_locked(file.descriptor, Region.queue.rawValue) == 1 }
-    var hasParkedSessions: Bool { hwk_byte_is_locked(file.descriptor, Region.parking.rawValue) == 1 }
+    var hasWaiters: Bool { isLocked(.queue) }
+    var hasParkedSessions: Bool { isLocked(.parking) }
 
     /// Keeps other processes from sweeping saved sessions for as long as the result is open.
     func protectSavedSessions() throws -> File {
@@ -71,17 +89,32 @@ final class TurnLock {
         return file
     }
 
-    private func acquire(_ region: Region, by deadline: ContinuousClock.Instant, for caller: Caller) throws {
-        while hwk_lock_byte(file.descriptor, region.rawValue, Int16(F_WRLCK)) != 0 {
-            guard [EAGAIN, EACCES, EINTR].contains(errno) else { throw Failure.system("lock \(path.quoted)") }
-            try caller.checkStillWaiting()
-            guard .now < deadline else {
-                throw HardwareKeyError(
-                    .timedOut, "Another process holds the TPM and does not let go. `fuser \(path.escaped)` shows which."
-                )
-            }
-            usleep(region == .turn ? 1000 : 4000)
+    private func takeTicket() throws -> off_t {
+        var now = timespec()
+        clock_gettime(CLOCK_MONOTONIC, &now)
+        let earliest = Region.firstTicket.rawValue + 1 + off_t(now.tv_sec) * 1_000_000 + off_t(now.tv_nsec) / 1000
+        for ticket in earliest..<earliest + 1000 where try lock(ticket, as: F_WRLCK) { return ticket }
+        return earliest  // Another program has locked the whole file, which the wait for `queue` reports.
+    }
+
+    /// False when another process has it.
+    private func lock(_ offset: off_t, as type: Int32) throws -> Bool {
+        if hwk_lock_byte(file.descriptor, offset, Int16(type)) == 0 { return true }
+        guard [EAGAIN, EACCES, EINTR].contains(errno) else { throw Failure.system("lock \(path.quoted)") }
+        return false
+    }
+
+    private func isLocked(_ region: Region) -> Bool { hwk_range_is_locked(file.descriptor, region.rawValue, 1) == 1 }
+
+    private func pause(_ wait: inout Wait, for caller: Caller) throws {
+        try caller.checkStillWaiting()
+        guard wait.goesOn() else {
+            throw HardwareKeyError(
+                .timedOut,
+                "Another process holds the TPM, and no turn came within \(wait.timeout.spoken). `fuser \(path.escaped)` "
+                    + "shows who uses it. Try again, or allow more time.")
         }
+        Wait.pause()
     }
 
     private func release(_ region: Region) { hwk_lock_byte(file.descriptor, region.rawValue, Int16(F_UNLCK)) }
