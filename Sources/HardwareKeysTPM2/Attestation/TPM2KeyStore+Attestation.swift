@@ -58,7 +58,8 @@ extension TPM2KeyStore: AttestingKeyStore {
     {
         let (key, endorsementKey) = (try WrappedKey(parsing: attestationKey), try PublicArea(parsing: endorsementKey))
         return try await tpm.run(repeating: .safe) { workspace in
-            defer { (workspace.bus.transport as? Emulator)?.prepareToBeKilled() }  // An endorsement key counts tries.
+            workspace.bus.emulator?.keepCleanState()  // An endorsement key counts tries.
+            defer { workspace.bus.emulator?.prepareToBeKilled() }
             return SecretBytes(
                 buffer: try workspace.activate(
                     credential: credential, encryptedSeed: encryptedSeed, attestationKey: key,

@@ -22,6 +22,8 @@ final class Bus {
         self.timeout = timeout
     }
 
+    var emulator: Emulator? { transport as? Emulator }
+
     /// Returns a successful response, and throws any other as its `ResponseCode`.
     func send(_ command: Data) throws -> Data {
         let deadline = ContinuousClock.now + min(timeout, .seconds(10))

@@ -11,6 +11,9 @@ import HardwareKeysTPM2Wire
 final class Emulator: Transport {
     private static let storeVolatileCommand: UInt32 = 10
 
+    private static let stateFile = "/tpm2-00.permall"
+    private static let cleanStateFile = "/before-pin.permall"
+
     private let commands: File
     private let control: File
     private let process: ChildProcess
@@ -21,6 +24,7 @@ final class Emulator: Transport {
     ///   - resuming: Whether to continue from `stop(suspending: true)` rather than boot.
     init(folder: String, lock: File, resuming: Bool) throws {
         self.folder = folder
+        try Self.restoreCleanState(in: folder)
         if !resuming { try FileSystem.remove(folder + "/tpm2-00.volatilestate") }
         let theirCommands: File
         let theirControl: File
@@ -58,10 +62,25 @@ final class Emulator: Transport {
         }
     }
 
+    /// From the use of a PIN until `prepareToBeKilled`, the state on disk says that a stop is a wrong PIN. swtpm replaces
+    /// that file rather than writing into it, so a second name keeps the state from before for the next start.
+    func keepCleanState() { _ = link(folder + Self.stateFile, folder + Self.cleanStateFile) }
+
     /// Records an orderly shutdown, after which the TPM works on. Without it, being killed would count as a wrong PIN.
     func prepareToBeKilled() {
-        _ = try? exchange(
-            TPMMessage.encode(code: CommandCode.shutdown.rawValue, parameters: Data(count: 2)), timeout: .seconds(2))
+        let shutdown = TPMMessage.encode(code: CommandCode.shutdown.rawValue, parameters: Data(count: 2))
+        guard (try? exchange(shutdown, timeout: .seconds(2))) == TPMMessage.encode(code: 0) else { return }
+        unlink(folder + Self.cleanStateFile)
+    }
+
+    private static func restoreCleanState(in folder: String) throws {
+        let clean = folder + cleanStateFile
+        guard try FileSystem.exists(clean) else { return }
+        // Whoever deleted the state wants a new TPM.
+        if try FileSystem.exists(folder + stateFile), rename(clean, folder + stateFile) != 0 {
+            throw Failure.system("restore \(clean.quoted)")
+        }
+        try FileSystem.remove(clean)  // Renaming does nothing if both names are one file's.
     }
 
     /// - Parameter suspending: Keeps the TPM's memory for the next start, which a session awaiting approval needs.

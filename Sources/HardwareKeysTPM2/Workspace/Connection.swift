@@ -35,7 +35,7 @@ final class Connection {
         try? sweepSavedSessions()
     }
 
-    private var emulator: Emulator? { workspace.bus.transport as? Emulator }
+    private var emulator: Emulator? { workspace.bus.emulator }
 
     private func unload(trustingLedger: Bool) -> Bool {
         if trustingLedger, (try? workspace.flushAll()) != nil { return true }

@@ -99,14 +99,15 @@ extension Workspace {
         try caller.checkStillWaiting()  // No try is spent for someone who has gone.
         let auth = try pin.map(key.publicArea.authValue)
         mayHaveSpentTry = true
+        bus.emulator?.keepCleanState()
         let outcome = Result { try esys.withAuth(auth, for: handle, command) }
         guard case .failure(let error) = outcome else {
-            (bus.transport as? Emulator)?.prepareToBeKilled()
+            bus.emulator?.prepareToBeKilled()
             mayHaveSpentTry = false
             return try outcome.get()
         }
         guard let status = error as? ResponseCode, let code = status.tpmCode else { throw error }
-        (bus.transport as? Emulator)?.prepareToBeKilled()
+        bus.emulator?.prepareToBeKilled()
         switch code {
         case ResponseCode.authFail, ResponseCode.badAuth:
             throw Refusal(
