@@ -15,6 +15,7 @@ package enum Hints {
         ("`approver(command:)`", "--approver-command"),
         ("`createVault()`", "`hwkey vault create`"),
         ("`diagnose()`", "`hwkey doctor`"),
+        ("`endEmulatorLockout()`", "`hwkey setup --end-lockout`"),
         ("`endorsementPublicKey()`", "`hwkey enroll endorsement-key`"),
         ("`enrollmentRequest()`", "`hwkey enroll request`"),
         ("`enrollmentRequest(certificate:)`", "`hwkey enroll request --ek-certificate`"),

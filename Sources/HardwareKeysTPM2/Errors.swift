@@ -25,7 +25,7 @@ extension HardwareKeyError {
     static func staysBusy(_ status: ResponseCode) -> Self {
         let message =
             status.matches(ResponseCode.nvUnavailable)
-            ? "The TPM cannot reach its permanent memory. Try again later; if that goes on, restart the machine."
+            ? "The TPM cannot reach its permanent memory. Try again later; if that goes on, restart the machine, or for swtpm, check its disk."
             : "The TPM stays busy (\(status.explanation)). Try again later."
         return Self(.timedOut, message, backendStatus: status.rawValue)
     }
@@ -100,7 +100,10 @@ extension HardwareKeyError {
                 "The TPM takes no more sessions while another program keeps an old one idle. End that program, and try again."
             )
         } else if status.matches(ResponseCode.failure) {
-            self.init(.hardwareFailure, "The TPM is in failure mode. Restart it by turning the machine off and on.")
+            self.init(
+                .hardwareFailure,
+                "The TPM is in failure mode. Turn the machine off and on, or for swtpm, see its log and start it again."
+            )
         } else {
             self.init(.hardwareFailure, "The TPM failed (\(status.explanation)). Try again, then see `diagnose()`.")
         }

@@ -77,6 +77,13 @@ package enum TPMMessage {
             + Data(bigEndian: code) + parameters
     }
 
+    /// TPM2_DictionaryAttackLockReset on TPM_RH_LOCKOUT, with an empty password.
+    package static var lockoutResetWithoutPassword: Data {
+        let session = Data(bigEndian: UInt32(0x4000_0009)) + Data(count: 5)
+        let parameters = Data(bigEndian: UInt32(0x4000_000a)) + Data(bigEndian: UInt32(session.count)) + session
+        return Data(bigEndian: UInt16(0x8002)) + encode(code: 0x139, parameters: parameters).dropFirst(2)
+    }
+
     /// Nil until the whole header is there.
     package static func header(of message: Data) -> (size: Int, code: UInt32)? {
         var reader = ByteReader(message.dropFirst(2))

@@ -6,7 +6,7 @@ import signal
 import sys
 
 import pytest
-from support import ROOT
+from support import ROOT, eventually
 
 
 def failed_tries(sh):
@@ -25,3 +25,47 @@ def test_interrupting_the_right_pin_costs_no_try(emulated, number, answer):
         assert interrupted.run("PATH=$PWD/bin:$PATH exec hwkey sign k message --pin-file pin")[0] == -number
     assert failed_tries(emulated) == 1
     emulated.says("hwkey sign k message --pin-file pin -o sig; hwkey setup", "already at")
+
+
+def test_the_emulators_lockout_names_a_remedy_that_works(emulated, tpm):
+    emulated("hwkey key create k --pin-file pin; for _ in 1 2; do hwkey sign k message --pin-file wrong || true; done")
+    for script in ["sign k message --pin-file wrong", "sign k message --pin-file pin", "doctor >&2"]:
+        errors = emulated.run(f"hwkey {script}")[2]
+        assert "`hwkey setup --end-lockout`" in errors and "tpm2_" not in errors and "Wait" not in errors
+    emulated("hwkey setup --end-lockout; hwkey sign k message --pin-file pin")
+    assert failed_tries(emulated) == 0
+    emulated.on(tpm).says("hwkey setup --end-lockout", "Only the embedded emulator", 2)
+
+
+def test_a_standalone_swtpms_lockout_names_a_command_that_reaches_it(emulated, tpm):
+    hwkey = f"hwkey --tpm {tpm.tcti}"
+    emulated(f"{hwkey} key create k --pin-file pin; for _ in 1 2 3; do {hwkey} sign k --pin-file wrong || true; done")
+    remedy = emulated.run(f"{hwkey} sign k --pin-file pin")[2].split("`")[1]
+    emulated(f"{remedy}; {hwkey} sign k message --pin-file pin")
+
+
+def test_each_failure_to_start_the_emulator_has_its_own_remedy(emulated):
+    start = "hwkey=$(command -v hwkey); PATH=$PWD $hwkey random 1"
+    emulated.says(start, "Install the package swtpm", 5)
+    emulated.write("swtpm", "")
+    errors = emulated.run(start)[2]
+    assert "Permission denied" in errors and "Install" not in errors
+    emulated.script("swtpm", "echo libtpms is broken >&2")
+    emulated.says(start, 'It said: "libtpms is broken"', 5)
+    results = [emulated.run(f"ulimit -n {count}; hwkey random 1") for count in range(14, 28)]
+    assert any("ulimit -n" in errors for _, _, errors in results)
+    assert not any("Install" in errors for _, _, errors in results)
+
+
+@pytest.mark.parametrize("control", ["socket.ctrl", "elsewhere"])
+def test_a_swtpm_that_waits_is_switched_on(emulated, control):
+    emulated.start(
+        "exec swtpm socket --tpm2 --tpmstate dir=. --server type=unixio,path=socket "
+        f"--ctrl type=unixio,path={control} --log file=log"
+    )
+    eventually(lambda: emulated.exists("socket") and emulated.exists(control))
+    sh = emulated.using(HWKEY_TPM=f"swtpm:path={emulated.folder}/socket")
+    if control == "elsewhere":
+        sh.says("hwkey random 1", "not-need-init,startup-clear", 5)
+        sh("swtpm_ioctl -i --unix elsewhere")
+    sh("hwkey key create k; hwkey sign k message | hwkey verify k - message")

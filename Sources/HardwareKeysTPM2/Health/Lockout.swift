@@ -1,4 +1,5 @@
 import HardwareKeys
+import HardwareKeysEncoding
 import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
@@ -19,6 +20,10 @@ struct Lockout {
     let hasOwnerPassword: Bool
     let hasEndorsementPassword: Bool
     let hasLockoutPassword: Bool
+    /// It runs only while in use, which is too little to forgive anything, and no other tool can reach it.
+    let isEmbedded: Bool
+    /// How tpm2-tools reach this TPM, where they would not by default.
+    private let tcti: String?
 
     init(reading bus: Bus) throws {
         let values = try bus.properties(Self.permanent...Self.recovery)
@@ -26,6 +31,8 @@ struct Lockout {
             guard let value = values[property] else { throw HardwareKeyError.badResponse("a property is missing") }
             return Int(clamping: value)
         }
+        isEmbedded = bus.emulator != nil
+        tcti = (bus.transport as? SocketTransport)?.tcti
         failedTries = try value(Self.counter)
         maximumTries = try value(Self.maxAuthFail)
         forgivenessSeconds = try value(Self.interval)
@@ -39,7 +46,10 @@ struct Lockout {
     var triesLeft: Int { max(0, maximumTries - failedTries) }
 
     var remedy: String {
-        let reset = "`tpm2_dictionarylockout --clear-lockout\(hasLockoutPassword ? " --auth file:PASSWORD_FILE" : "")`"
+        guard !isEmbedded else { return "On the embedded emulator, end that with `endEmulatorLockout()`." }
+        let place = tcti.map { " -T \($0.quoted)" } ?? ""
+        let reset =
+            "`tpm2_dictionarylockout --clear-lockout\(hasLockoutPassword ? " --auth file:PASSWORD_FILE" : "")\(place)`"
         guard forgivenessSeconds > 0, maximumTries > 0 else { return "Only \(reset) or new lockout settings end it." }
         return "Wait up to \(Duration.seconds(forgivenessSeconds).spoken) with the TPM running, or run \(reset)."
     }
@@ -65,7 +75,9 @@ struct Lockout {
             .lockedOut,
             "The TPM is locked out after too many wrong PINs or power cuts; keys without a PIN still work. "
                 + (state?.remedy ?? "Wait, and try again."), backendStatus: status?.rawValue)
-        error.retryAfter = state.flatMap { $0.forgivenessSeconds > 0 ? .seconds($0.forgivenessSeconds) : nil }
+        error.retryAfter = state.flatMap {
+            $0.forgivenessSeconds > 0 && !$0.isEmbedded ? .seconds($0.forgivenessSeconds) : nil
+        }
         return error
     }
 }

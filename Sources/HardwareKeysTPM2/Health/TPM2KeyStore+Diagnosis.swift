@@ -97,7 +97,7 @@ extension Workspace {
             (diagnosis.kind == "emulator", "This TPM is software. Whoever can read its state has the keys."),
             (lockout.triesLeft == 0, "The TPM is locked out, so keys with a PIN do not work. \(lockout.remedy)"),
             (
-                !lockout.hasLockoutPassword,
+                !lockout.hasLockoutPassword && !lockout.isEmbedded,
                 "The lockout password is empty, so anyone who can reach the TPM can reset the counter and guess PINs without "
                     + "limit. Set one with `tpm2_changeauth -c lockout file:PASSWORD_FILE`, and keep it off this machine."
             ),

@@ -27,13 +27,17 @@ final class Bus {
     /// Returns a successful response, and throws any other as its `ResponseCode`.
     func send(_ command: Data) throws -> Data {
         let deadline = ContinuousClock.now + min(timeout, .seconds(10))
-        var (pause, hasStarted) = (UInt32(0), false)
+        var (pause, hasStarted, hasSwitchedOn) = (UInt32(0), false, false)
         let commandCode = TPMMessage.header(of: command).flatMap { CommandCode(rawValue: $0.code) }
         while true {
             let sentAt = ContinuousClock.now
             let response = try exchange(command)
             guard let code = TPMMessage.header(of: response).map({ ResponseCode($0.code) }) else {
                 throw HardwareKeyError.badResponse("it is too short")
+            }
+            if code.matches(ResponseCode.failure), !hasSwitchedOn, let swtpm = transport as? SocketTransport {
+                hasSwitchedOn = true
+                if try swtpm.switchOnIfOff(timeout: timeout) { continue }
             }
             if code.matches(ResponseCode.initialize), !hasStarted {
                 // A swtpm that nobody started up. Firmware does this for a chip.

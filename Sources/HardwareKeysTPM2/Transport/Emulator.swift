@@ -43,9 +43,22 @@ final class Emulator: Transport {
                     "--tpmstate", "dir=\(hasComma ? "." : folder),mode=0600", "--flags", "not-need-init,startup-clear",
                 ], files: files, in: hasComma ? folder : nil, inOwnGroup: true)
         } catch {
-            throw HardwareKeyError(
-                .hardwareUnavailable, "The emulator could not be started. Install the package swtpm.")
+            throw Self.cannotStart(error.errorNumber ?? 0)
         }
+    }
+
+    private static func cannotStart(_ errorNumber: Int32) -> HardwareKeyError {
+        let remedy =
+            switch errorNumber {
+            case ENOENT: "There is no swtpm on the PATH. Install the package swtpm."
+            case EACCES, EPERM, ENOEXEC: "Check that swtpm, and each folder on the PATH, is there for this user to run."
+            case EMFILE, ENFILE: "Raise the limit on open files (`ulimit -n`)."
+            case EAGAIN, ENOMEM: "Free some memory, or raise the limit on processes (`ulimit -u`, TasksMax=)."
+            default: "Check that `swtpm` runs in a shell."
+            }
+        return HardwareKeyError(
+            .hardwareUnavailable, "The emulator could not be started: \(Failure.describe(errorNumber)). \(remedy)",
+            backendStatus: UInt32(bitPattern: errorNumber))
     }
 
     func exchange(_ command: Data, timeout: Duration) throws -> Data {
@@ -54,11 +67,11 @@ final class Emulator: Transport {
             return try commands.readResponse(timeout: timeout)
         } catch  where error.hardwareKeyCode != .timedOut {
             let log = (try? FileSystem.contents(of: folder + "/swtpm.log", limit: Limit.smallFile))?.pastedText
-            let said = log?.split(separator: "\n").first.map { " It said: \($0.escaped)" } ?? ""
+            let said = log?.split(separator: "\n").first.map { " It said: \($0.quoted)." } ?? ""
             throw HardwareKeyError(
                 .hardwareUnavailable,
-                "The emulator stopped. Check that \(folder.quoted) can be written and that no other swtpm uses it.\(said)"
-            )
+                "The emulator stopped.\(said) Check that `swtpm` runs in a shell, that \(folder.quoted) can be read and "
+                    + "written, and that no other swtpm uses it.")
         }
     }
 

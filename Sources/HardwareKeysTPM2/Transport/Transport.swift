@@ -33,32 +33,3 @@ extension File {
         }
     }
 }
-
-/// A standalone swtpm. This stands in for tpm2-tss's own swtpm TCTI, which waits for ever on a silent peer.
-final class SocketTransport: Transport {
-    enum Address: Hashable {
-        case network(host: String, port: UInt16)
-        case path(String)
-    }
-
-    private let address: Address
-
-    init(_ address: Address) { self.address = address }
-
-    /// Connects for each command, because swtpm serves one connection at a time.
-    func exchange(_ command: Data, timeout: Duration) throws -> Data {
-        let socket: File
-        do {
-            switch address {
-            case .network(let host, let port): socket = try .connect(toHost: host, port: port, timeout: timeout)
-            case .path(let path): socket = try .connect(toSocketAt: path, timeout: timeout)
-            }
-        } catch let error as HardwareKeyError {
-            throw HardwareKeyError(
-                .hardwareUnavailable, "\(error.message) Check that swtpm is running there.",
-                backendStatus: error.backendStatus)
-        }
-        try socket.send(command)
-        return try socket.readResponse(timeout: timeout)
-    }
-}

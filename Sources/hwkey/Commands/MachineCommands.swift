@@ -7,6 +7,8 @@ import HardwareKeysTPM2
 extension Option {
     fileprivate static let ownerPasswordFile = Option(
         "owner-password-file", "FILE", help: "Read the TPM's owner password from a file instead of asking.")
+    fileprivate static let endLockout = Option(
+        "end-lockout", help: "First make the embedded emulator forget its wrong PINs.")
 }
 
 extension Command {
@@ -24,11 +26,15 @@ extension Command {
         Command(
             "setup", "Store the standard parent key in the TPM.",
             details: "Keys then load faster, and work even if an owner password is set later. Nothing is ever evicted.",
-            options: [.ownerPasswordFile, .json], example: "hwkey setup", run: setUp),
+            options: [.ownerPasswordFile, .endLockout, .json], example: "hwkey setup", run: setUp),
     ]
 }
 
 private func setUp(_ call: Invocation) async throws {
+    if call.has(.endLockout) {
+        try await call.home.tpm().endEmulatorLockout()
+        Console.say("The emulator has forgotten its wrong PINs.")
+    }
     let setup = try await call.home.tpm().setUp {
         if let path = call[.ownerPasswordFile] {
             return try PIN(reading: try call.secretInput(path, "--owner-password-file"))
