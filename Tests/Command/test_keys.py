@@ -3,6 +3,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -209,3 +210,25 @@ def test_a_terminal_gets_no_binary_and_no_escapes(sh):
         terminal.finish() == 0 and "A message" in terminal.screen and "\\n\\u{1b}[31m\\u{202e}ключ" in terminal.screen
     )
     assert "\x1b" not in terminal.screen and "\u202e" not in terminal.screen
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("secret rm x", "delete"),
+        ("key remove x", "delete"),
+        ("boot rm x", "remove"),
+        ("rm x", "key delete"),
+        ("secret ls", "list"),
+        ("secret add x", "set"),
+        ("secret cat x", "get"),
+        ("key get x", "show"),
+        ("secrets list", "secret"),
+        ("secret mv a b", None),
+        ("vault rm", None),
+        ("sign k -x", None),
+    ],
+)
+def test_a_suggestion_means_what_was_typed(emulated, typed, meant):
+    status, _, errors = emulated.run(f"hwkey {typed}")
+    assert status == 2 and re.findall("Did you mean `(.*?)`", errors) == [meant] * (meant is not None)

@@ -129,39 +129,12 @@ enum Parser {
     private static func unknownCommand(_ operands: [String], in group: [Command]) -> HardwareKeyError {
         let first = operands[0]
         guard !group.isEmpty else {
-            let hint = suggestion(
-                for: first, among: Command.all.map { $0.words[0] },
-                orElse: Command.all.first { $0.words.last == first }?.name)
-            return .usage("There is no command \(first.quoted).\(hint) See `hwkey --help`.")
+            return .usage("There is no command \(first.quoted).\(suggestion(forCommand: first)) See `hwkey --help`.")
         }
         let subcommands = group.map { $0.words[1] }
         let problem = operands.dropFirst().first.map {
             "There is no command \((first + " " + $0).quoted).\(suggestion(for: $0, among: subcommands)) "
         }
         return .usage("\(problem ?? "")`hwkey \(first)` takes one of: \(subcommands.joined(separator: ", ")).")
-    }
-
-    static func suggestion(for word: String, among known: [String], orElse fallback: String? = nil) -> String {
-        let typed = Array(word.prefix(80).lowercased())
-        let ranked = known.map { (name: $0, distance: distance(typed, Array($0.lowercased()))) }.min {
-            $0.distance < $1.distance
-        }
-        let nearest = ranked.flatMap { $0.distance <= max(2, typed.count / 4) ? $0.name : nil }
-        return (fallback ?? nearest ?? known.first { typed.count > 2 && $0.starts(with: typed) }).map {
-            " Did you mean `\($0)`?"
-        } ?? ""
-    }
-
-    /// The number of letters to insert, drop or replace.
-    private static func distance(_ first: [Character], _ second: [Character]) -> Int {
-        var row = Array(0...second.count)
-        for letter in first {
-            var next = [row[0] + 1]
-            for (index, other) in second.enumerated() {
-                next.append(min(next[index] + 1, row[index + 1] + 1, row[index] + (letter == other ? 0 : 1)))
-            }
-            row = next
-        }
-        return row[second.count]
     }
 }
