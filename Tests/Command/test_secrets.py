@@ -232,3 +232,14 @@ def test_a_full_disk_keeps_the_old_value(sh):
 def test_long_runs_show_progress_on_a_terminal(sh):
     terminal = sh.terminal("{ head -c 2000000 /dev/zero; sleep 2; head -c 2000000 /dev/zero; } | hwkey seal -o sealed")
     assert terminal.finish() == 0 and "Sealing: " in terminal.screen
+
+
+def test_only_a_lasting_failure_says_that_there_is_no_other_way_in(sh, tpm, start_tpm):
+    sh("hwkey secret set a message --pin-file pin")
+    get = "hwkey secret get a --timeout 1"
+    sh.on(start_tpm()).says(get, "no other way in", 5)
+    results = [sh.run(get), sh.run(f"{get} --pin-file wrong"), sh.run(f"{get} --tpm swtpm:path=nowhere")]
+    tpm.process.send_signal(signal.SIGSTOP)
+    results += [sh.run(get), sh.run("hwkey vault status --timeout 1 >&2")]
+    assert [status for status, _, _ in results] == [4, 4, 5, 5, 0] and "did not answer" in results[4][2]
+    assert not any("no other way" in errors for _, _, errors in results)

@@ -186,9 +186,8 @@ public final class Vault: Sendable {
         do {
             binding = try await HardwareBinding(unlocking: try hardwareKey(of: record))
         } catch  where error.mayBlameInput {
-            throw error.reworded {
-                "The vault cannot be unlocked. \($0) \(Self.outlook(hasRecoveryCode: record.recovery != nil))"
-            }
+            let outlook = Self.outlook(after: error, hasRecoveryCode: record.recovery != nil)
+            throw error.reworded { "The vault cannot be unlocked. \($0)\(outlook.map { " " + $0 } ?? "")" }
         }
         guard let keyring = try record.box.open(secret: binding.secret, vaultID: record.vaultID),
             try record.isAuthentic(keyring)
@@ -197,9 +196,17 @@ public final class Vault: Sendable {
         return keyring
     }
 
-    package static func outlook(hasRecoveryCode: Bool) -> String {
-        hasRecoveryCode
-            ? "If that cannot be mended, the vault's recovery code brings everything back (`Vault.recover(with:)`)."
-            : "The vault has no recovery code, so there is no other way in."
+    /// What a failure to use the vault's key means for the data. Nil when it says nothing about that.
+    package static func outlook(after error: any Error, hasRecoveryCode: Bool) -> String? {
+        let recovery = "the vault's recovery code brings everything back (`Vault.recover(with:)`)."
+        switch error.hardwareKeyCode {
+        case .foreignKey?, .bootStateMismatch?, .damaged?:
+            guard hasRecoveryCode else { return "The vault has no recovery code, so there is no other way in." }
+            return "If that cannot be mended, \(recovery)"
+        case .wrongPIN?: return hasRecoveryCode ? "If the PIN is lost, \(recovery)" : nil
+        case .hardwareUnavailable?, .hardwareFailure?:
+            return hasRecoveryCode ? "If the hardware is gone for good, \(recovery)" : nil
+        default: return nil
+        }
     }
 }

@@ -45,6 +45,8 @@ final class SocketTransport: Transport {
         let socket: File
         do {
             socket = try address.connect(timeout: timeout)
+        } catch  where error.errorNumber == EAGAIN || error.errorNumber == EINPROGRESS {
+            throw HardwareKeyError.noAnswer(within: timeout)  // Its queue of connections is full.
         } catch let error as HardwareKeyError {
             throw HardwareKeyError(
                 .hardwareUnavailable, "\(error.message) Check that swtpm is running there.",

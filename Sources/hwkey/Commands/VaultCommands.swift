@@ -102,8 +102,10 @@ private func showVault(_ call: Invocation) async throws {
     }
     let vault = try await call.vault()
     let status = try await vault.status()
-    let problem = await Checkup.find("vault") { try await call.home.tpm().checkUsable(try await vault.hardwareKey()) }
-        .problem.map(Hints.forShell)
+    let failure = await Checkup.find("vault") { try await call.home.tpm().checkUsable(try await vault.hardwareKey()) }
+        .problem
+    let problem = failure.map(Hints.forShell)
+    let outlook = failure.flatMap { Vault.outlook(after: $0, hasRecoveryCode: status.hasRecoveryCode) }
     let report = Report(
         generation: status.generation, access: AccessReport(status.accessControl),
         hasRecoveryCode: status.hasRecoveryCode,
@@ -115,7 +117,7 @@ private func showVault(_ call: Invocation) async throws {
             ["Recovery code", status.hasRecoveryCode ? "yes" : "none; `hwkey vault recovery-code` makes one"],
             [
                 "Usable here",
-                problem.map { "no. \($0) \(Hints.forShell(Vault.outlook(hasRecoveryCode: status.hasRecoveryCode)))" }
+                problem.map { "no. \($0) \(Hints.forShell(outlook ?? ""))".trimmed }
                     ?? "yes",
             ],
         ])
