@@ -35,9 +35,13 @@ void hwk_remove_on_signal(const char *path) {
     has_doomed_path = true;
 }
 
-static void clean_up(int number) {
+void hwk_clean_up(void) {
     hwk_restore_terminal();
     if (has_doomed_path) unlink(doomed_path);
+}
+
+static void clean_up(int number) {
+    hwk_clean_up();
     raise(number);
 }
 

@@ -16,6 +16,11 @@ package enum Program {
             _ = open("/dev/null", descriptor == 0 ? O_WRONLY : O_RDONLY)
         }
         TPM2KeyStore.silenceTSSLog()
+        hwk_on_thread_shortage {
+            Program.reportThreadShortage()
+            hwk_clean_up()
+            _exit(HardwareKeyError.Code.systemFailure.category.rawValue)  // Exit handlers would need a thread.
+        }
         if access("/proc/self/stat", R_OK) != 0 { keepTasksOffTheMonitoredPool() }
         hwk_quick_start { LibraryContext.warmUp() }
         hwk_absorb_signal(SIGPIPE)
@@ -26,6 +31,7 @@ package enum Program {
     /// For a program that must stay up when it runs short of something.
     package static func becomeServer() {
         Inheritance.raiseOwnFileLimit(toward: 16384)
+        hwk_on_thread_shortage { Program.reportThreadShortage() }
         keepTasksOffTheMonitoredPool()
     }
 
@@ -41,6 +47,14 @@ package enum Program {
             arguments.append(argument)
         }
         return arguments
+    }
+
+    private static func reportThreadShortage() {
+        let message: StaticString = """
+            hwkey: No thread can be started. Raise the limit on memory (ulimit -v) or on processes (ulimit -u, TasksMax=).
+
+            """
+        _ = write(STDERR_FILENO, message.utf8Start, message.utf8CodeUnitCount)
     }
 
     /// Dispatch watches the threads of Swift's pool through /proc, and traps when it cannot open a file there. It leaves those of serial

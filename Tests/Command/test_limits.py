@@ -109,3 +109,9 @@ def test_output_goes_through_links_and_keeps_secrets_private(sh):
         )
         == MESSAGE * 2
     )
+
+
+def test_a_command_that_can_start_no_thread_says_so(sh):
+    # Each thread's stack would be larger than all the memory allowed.
+    sh.says(f"ulimit -s 1048576; {CAP} hwkey key list", "No thread can be started", 5)
+    sh.says("ulimit -v 51200; hwkey key list", "ulimit -v", 5)

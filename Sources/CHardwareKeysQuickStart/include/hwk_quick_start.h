@@ -10,3 +10,6 @@ const char *hwk_argument(int index);
 /// Sends what would run on Swift's global executor to `scheduler`, which must pass it to `hwk_run_job` on some thread.
 void hwk_redirect_tasks(void (*scheduler)(void *job));
 void hwk_run_job(void *job);
+
+/// `handler` is called on a thread that has failed to start another for some seconds. If it returns, the wait goes on.
+void hwk_on_thread_shortage(void (*handler)(void));

@@ -53,6 +53,8 @@ int hwk_forbid_inspection(void);
 
 /// Makes fatal signals restore the terminal and remove the file registered below before they end the process.
 void hwk_clean_up_on_signals(void);
+/// Does the same now.
+void hwk_clean_up(void);
 /// Turns echo off until `hwk_restore_terminal` or a fatal signal.
 int hwk_silence_terminal(int terminal);
 void hwk_restore_terminal(void);
