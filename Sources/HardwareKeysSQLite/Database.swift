@@ -22,6 +22,7 @@ package final class Database {
             try FileSystem.makeFolder(FileSystem.folder(of: path))
             // Not open and close, which would drop the locks of this process's other connections to the file.
             if mknod(path, S_IFREG | 0o600, 0) != 0, errno != EEXIST { _ = try FileSystem.create(path, with: Data()) }
+            Ownership.handOver(path)
         }
         stamp = FileStamp(path: path)
         // The prefix keeps a name such as ":memory:" or "file:x" from meaning anything else.

@@ -37,7 +37,7 @@ public struct AttestationAuthority: Sendable {
         -> AttestationAuthority
     {
         let files = Files(folder: folder.filePath)
-        try FileSystem.makeFolder(files.folder)
+        try FileSystem.makeFolder(files.folder, keepingOwner: true)  // Its key is a plain file.
         try FileSystem.withLockedFolder(files.folder, timeout: timeout) {
             guard try ![files.version, files.root, files.key].contains(where: FileSystem.exists) else {
                 throw HardwareKeyError(

@@ -30,13 +30,16 @@ package enum FileSystem {
     }
 
     /// Makes the folder and those above it, for their owner only.
-    package static func makeFolder(_ path: String) throws {
+    ///
+    /// - Parameter keepingOwner: Whether they stay root's when root makes them in a user's folder.
+    package static func makeFolder(_ path: String, keepingOwner: Bool = false) throws {
         guard !isFolder(path) else { return }
         let parent = folder(of: path)
-        if parent != path, try !exists(parent) { try makeFolder(parent) }
+        if parent != path, try !exists(parent) { try makeFolder(parent, keepingOwner: keepingOwner) }
         guard mkdir(path, 0o700) == 0 || (errno == EEXIST && isFolder(path)) else {
             throw Failure.system("make the folder \(path.quoted)")
         }
+        if !keepingOwner { Ownership.handOver(path) }
         try synchronizeFolder(of: path)
     }
 
@@ -130,7 +133,7 @@ package enum FileSystem {
 
     private static func pendingFile(_ path: String, _ contents: Data, _ mode: UInt32) throws -> PendingFile {
         try makeFolder(folder(of: path))
-        let pending = try PendingFile(path, mode: mode)
+        let pending = try PendingFile(path, mode: mode, isForFoldersOwner: true)
         try pending.file.write(contents)
         return pending
     }

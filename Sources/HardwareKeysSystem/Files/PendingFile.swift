@@ -11,8 +11,11 @@ package final class PendingFile {
     /// Set while the file stands under a name of its own.
     package private(set) var temporaryPath: String?
     private let path: String
+    private let isForFoldersOwner: Bool
 
-    package init(_ destination: String, mode: UInt32 = 0o600) throws {
+    /// - Parameter isForFoldersOwner: For stored state, but not for output, which root may mean to keep to itself.
+    package init(_ destination: String, mode: UInt32 = 0o600, isForFoldersOwner: Bool = false) throws {
+        self.isForFoldersOwner = isForFoldersOwner
         path = FileSystem.resolved(destination)
         var descriptor = access("/proc/self/fd", X_OK) == 0 ? hwk_open_unnamed(FileSystem.folder(of: path), mode) : -1
         if descriptor < 0 {
@@ -47,6 +50,7 @@ package final class PendingFile {
             guard errno == EEXIST else { throw Failure.system("write \(file.name)") }
             return false
         }
+        if isForFoldersOwner { Ownership.handOver(path, made: file) }
         try FileSystem.synchronizeFolder(of: path)
         return true
     }

@@ -30,21 +30,31 @@ final class Emulator: Transport {
         let theirControl: File
         (commands, theirCommands) = try File.socketPair(name: "the emulator")
         (control, theirControl) = try File.socketPair(name: "the emulator")
-        let log = try File(opening: folder + "/swtpm.log", flags: O_WRONLY | O_CREAT | O_TRUNC)
+        let log = try File(opening: folder + "/swtpm.log", flags: O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW)
+        Ownership.handOver(folder + "/swtpm.log")
         let files = [
             try File(opening: "/dev/null"), log, log, theirCommands, theirControl, lock,
         ]
-        // swtpm cannot escape a comma in an option.
-        let hasComma = folder.utf8.contains(UInt8(ascii: ","))
+        let userOptions = Self.user(of: folder).map { ["--runas", $0] } ?? []
+        // swtpm cannot escape a comma in an option, and another user may not be able to follow the path.
+        let startsInside = folder.utf8.contains(UInt8(ascii: ",")) || !userOptions.isEmpty
         do {
             process = try ChildProcess(
                 [
                     "swtpm", "socket", "--tpm2", "--fd", "3", "--ctrl", "type=unixio,clientfd=4",
-                    "--tpmstate", "dir=\(hasComma ? "." : folder),mode=0600", "--flags", "not-need-init,startup-clear",
-                ], files: files, in: hasComma ? folder : nil, inOwnGroup: true)
+                    "--tpmstate", "dir=\(startsInside ? "." : folder),mode=0600", "--flags",
+                    "not-need-init,startup-clear",
+                ] + userOptions, files: files, in: startsInside ? folder : nil, inOwnGroup: true)
         } catch {
             throw Self.cannotStart(error.errorNumber ?? 0)
         }
+    }
+
+    /// Whom swtpm runs as when root uses a user's emulator, since it writes its state anew all the time.
+    private static func user(of folder: String) -> String? {
+        guard let user = Ownership.user(of: folder)?.id else { return nil }
+        let isStillRoots = [stateFile, "/.lock"].contains { FileStamp(path: folder + $0)?.owner == 0 }
+        return isStillRoots ? nil : String(user)
     }
 
     private static func cannotStart(_ errorNumber: Int32) -> HardwareKeyError {

@@ -78,7 +78,9 @@ final class TurnLock {
         let created = Glibc.open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
         if created >= 0 {
             if path.hasPrefix("/tmp/hwkey-"), FileSystem.folder(of: path) == "/tmp" { fchmod(created, 0o666) }
-            return File(owning: created, name: path.quoted)
+            let file = File(owning: created, name: path.quoted)
+            Ownership.handOver(path, made: file)
+            return file
         }
         guard errno == EEXIST else { throw Failure.system("create \(path.quoted)") }
         let file = try File(opening: path, flags: O_RDWR | O_NOFOLLOW | O_NONBLOCK)
