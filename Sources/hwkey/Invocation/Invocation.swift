@@ -1,5 +1,4 @@
 import FoundationEssentials
-import Glibc
 import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysHome
@@ -11,7 +10,7 @@ import Synchronization
 final class Invocation: Sendable {
     let home: Home
     private let arguments: Arguments
-    private let hasUsedStandardInput = Atomic(false)
+    let hasUsedStandardInput = Atomic(false)
     private let givenPIN = Locked<PIN?>(nil)
 
     init(_ arguments: Arguments) throws {
@@ -43,40 +42,6 @@ final class Invocation: Sendable {
                 "\(subject) must be a whole number from \(range.lowerBound) to the limit of \(range.upperBound).")
         }
         return number
-    }
-
-    func input(_ path: String?) throws -> File {
-        if let path, path != "-" { return try File(opening: path) }
-        guard !hasUsedStandardInput.exchange(true, ordering: .relaxed) else {
-            throw HardwareKeyError.usage("Standard input can stand for only one file. Name the others.")
-        }
-        return .standardInput
-    }
-
-    /// For a file of secrets. Someone may have given the secret itself, so the error does not repeat it.
-    func secretInput(_ path: String?, _ subject: String) throws -> File {
-        do {
-            return try input(path)
-        } catch let error as HardwareKeyError where error.backendStatus == UInt32(ENOENT) {
-            throw HardwareKeyError(
-                .storageFailure,
-                "Could not open \(subject): No such file. Give a file's path; a secret is never an argument.")
-        }
-    }
-
-    func contents(_ path: String?, limit: Int = Limit.smallFile, _ subject: String) throws -> Data {
-        try input(path).readToEnd(limit: limit, subject)
-    }
-
-    func output(_ content: Output.Content) throws -> Output { try Output(path: self[.output], content) }
-
-    /// Writes `value` as JSON if that was asked for, and `text` otherwise.
-    func report(_ value: some Encodable, _ text: (_ isTerminal: Bool) throws -> [String]) throws {
-        let output = try output(.text)
-        guard has(.json) else {
-            return try output.finish(with: try text(output.showsOnTerminal).map { $0 + "\n" }.joined().utf8Data)
-        }
-        try output.finish(line: try JSON.terminalSafeText(value))
     }
 
     /// The PIN in `--pin-file`, which may be a pipe that can be read only once.
