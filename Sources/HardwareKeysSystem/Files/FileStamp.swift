@@ -27,3 +27,7 @@ package struct FileStamp: Equatable, Sendable {
 
     package func isSameFile(as other: FileStamp?) -> Bool { device == other?.device && inode == other?.inode }
 }
+
+extension File {
+    package func isSameFile(as other: File) -> Bool { FileStamp(self)?.isSameFile(as: FileStamp(other)) ?? false }
+}

@@ -24,7 +24,7 @@ package enum Ownership {
         guard descriptor >= 0 else { return }
         let entry = File(owning: descriptor, name: path.quoted)
         defer { withExtendedLifetime(entry) {} }
-        guard made.map({ FileStamp($0)?.isSameFile(as: FileStamp(entry)) == true }) ?? isEmpty(entry)
+        guard made.map(entry.isSameFile) ?? isEmpty(entry)
         else { return }
         _ = fchownat(descriptor, "", user.id, user.group, emptyPathFlag)
     }

@@ -84,7 +84,7 @@ private func approve(_ call: Invocation) async throws {
     let approval =
         if let name = call[.authorityKey] {
             try await BootApproval(
-                of: state, by: try await call.interactiveHome.keys.requiredKey(named: name))
+                of: state, by: try await call.key(named: name))
         } else {
             try BootApproval(
                 of: state, byPrivateKeyPEM: try call.contents(call[.privateKey], "The private key file").pastedText)

@@ -27,14 +27,16 @@ extension Command {
             options: [.digest, .signatureFormat, .base64, .output],
             example: "hwkey sign device report.pdf -o report.sig"
         ) { call in
-            if let input = call.operand(1), input != "-",
-                call[.output].map(FileSystem.resolved) == FileSystem.resolved(input)
-            {
+            if call.outputWouldReplace(call.operand(1)) {
                 throw HardwareKeyError.usage(
                     "-o names the file to be signed, which the signature would replace. Name another.")
             }
             let (key, output) = (try await call.key(), try call.binaryOutput())
-            let signature = try await key.signature(forDigest: try call.digest(of: call.operand(1)))
+            let digest = try call.digest(of: call.operand(1))
+            if try digest == Hash.sha256.digest(Data()) {
+                call.warnOfEmptyInput(call.operand(1), "the signature is over nothing")
+            }
+            let signature = try await key.signature(forDigest: digest)
             try call.finish(
                 output,
                 with: call[.signatureFormat] == "raw" ? signature.rawRepresentation : signature.derRepresentation)
@@ -69,9 +71,9 @@ extension Command {
                 try key.require(.agreement)
             }
             let output = try call.binaryOutput()
-            let box = try algorithm.encrypt(
-                try call.contents(call.operand(1), limit: Limit.message, "The message"), to: recipient)
-            try call.finish(output, with: box)
+            let message = try call.contents(call.operand(1), limit: Limit.message, "The message")
+            try call.finish(output, with: try algorithm.encrypt(message, to: recipient))
+            if message.isEmpty { call.warnOfEmptyInput(call.operand(1), "the message holds nothing") }
         },
         Command(
             "decrypt NAME [FILE]", "Decrypt an Apple ECIES message.", options: [.algorithm, .base64Input, .output],
@@ -100,6 +102,13 @@ extension Invocation {
             try output.write(data.dropFirst(start).prefix(piece).base64EncodedData())
         }
         try output.finish(line: "")
+    }
+
+    fileprivate func outputWouldReplace(_ path: String?) -> Bool {
+        guard let target = self[.output], target != "-" else { return false }
+        if let path, path != "-" { return FileSystem.resolved(target) == FileSystem.resolved(path) }
+        return File.standardInput.size != nil
+            && FileStamp(path: target)?.isSameFile(as: FileStamp(.standardInput)) == true
     }
 
     fileprivate func signature(_ path: String) throws -> P256Signature {

@@ -88,6 +88,7 @@ extension Command {
             try await call.home.keys.add(adoption.key, named: call.name)
             Console.say("Adopted the key \(call.name.quoted). Access control: \(adoption.key.accessControl.summary).")
             for warning in adoption.warnings { Console.warn(warning) }
+            if call.has(.pinFile) { Console.warn("--pin-file was not used: adopting neither sets nor checks a PIN.") }
         },
     ]
 }
@@ -137,7 +138,10 @@ private func listKeys(_ call: Invocation) async throws {
         }
     }
     try call.report(reports) { isTerminal in
-        guard isTerminal else { return keys.map(\.name) }
+        guard isTerminal else {
+            call.warnIfAmbiguous(keys.map(\.name))
+            return keys.map(\.name)
+        }
         guard !keys.isEmpty else { return ["No keys yet. `hwkey key create NAME` makes one."] }
         let rows = keys.map { name, key in
             [name.escaped]

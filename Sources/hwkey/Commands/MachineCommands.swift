@@ -36,9 +36,7 @@ private func setUp(_ call: Invocation) async throws {
         Console.say("The emulator has forgotten its wrong PINs.")
     }
     let setup = try await call.home.tpm().setUp {
-        if let path = call[.ownerPasswordFile] {
-            return try PIN(reading: try call.secretInput(path, "--owner-password-file"))
-        }
+        if let password = try call.readPIN(.ownerPasswordFile) { return password }
         let unavailable = HardwareKeyError(.ownerPasswordRequired, "There is no way to ask.")
         return try? await Console.askSecret("The TPM's owner password", unavailable: unavailable).map(PIN.init(bytes:))
     }

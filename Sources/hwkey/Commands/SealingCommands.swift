@@ -14,9 +14,10 @@ extension Command {
             details: "The vault is created on first use.",
             options: [.context, .output], example: "hwkey seal backup.tar -o backup.tar.sealed"
         ) { call in
-            try await call.stream("Sealing", .binary()) {
+            let count = try await call.stream("Sealing", .binary()) {
                 try await call.vaultCreatedIfMissing().seal(from: $0, to: $1, context: call[.context] ?? "")
             }
+            if count == 0 { call.warnOfEmptyInput(call.operand(0), "the sealed file holds nothing") }
         },
         Command(
             "unseal [FILE]", "Open a sealed file.",
@@ -31,21 +32,26 @@ extension Command {
 }
 
 extension Invocation {
+    /// Returns how many bytes were read.
+    @discardableResult
     fileprivate func stream(
         _ verb: String, _ content: Output.Content,
         _ body: (@escaping Vault.Reader, @escaping Vault.Writer) async throws -> Void
-    ) async throws {
-        let (input, output) = (try input(operand(0)), try output(content))
+    ) async throws -> Int {
+        let (input, output) = try streams(operand(0), content)
         let (progress, total) = (Progress(verb, isEnabled: !output.showsOnTerminal && !input.isTerminal), input.size)
         defer { progress.clear() }
         // The program that feeds us may be asking for a PIN, or creating the vault.
         _ = try input.wait(for: POLLIN, until: nil)
+        let bytesRead = Locked(0)
         try await body(
             { buffer in
                 let count = try input.read(into: buffer)
+                bytesRead.withLock { $0 += count }
                 progress.add(bytes: count, of: total)
                 return count
             }, { try output.write($0) })
         try output.finish()
+        return bytesRead.withLock { $0 }
     }
 }

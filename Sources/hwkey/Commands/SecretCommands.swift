@@ -54,7 +54,7 @@ extension Invocation {
 
     /// Nil when there is no vault, which reading never creates.
     fileprivate func keychain() async throws -> Keychain? {
-        guard let vault = try await home.existingVault(authenticatedBy: { try authentication() }) else { return nil }
+        guard let vault = try await existingVault() else { return nil }
         return try await keychain(of: vault)
     }
 
@@ -93,18 +93,28 @@ private func setSecret(_ call: Invocation) async throws {
             "Standard input was empty, so the secret was left as it is. To empty it, give /dev/null as FILE.")
     }
     try await keychain.set(value, for: call.name)
+    if value.isEmpty { call.warnOfEmptyInput(call.operand(1), "the secret \(call.name.quoted) is now empty") }
 }
 
 private func listSecrets(_ call: Invocation) async throws {
     let keychain = try await call.keychain()
     let items = try await (call.has(.all) ? keychain?.itemsOfAllServices() : keychain?.items()) ?? []
     try call.report(items) { isTerminal in
-        guard isTerminal else { return items.map { call.has(.all) ? "\($0.service)\t\($0.name)" : $0.name } }
+        guard isTerminal else { return bareList(of: items, call) }
         guard !items.isEmpty else { return ["No secrets here. `hwkey secret set NAME` stores one."] }
         return table(
             [["SERVICE", "NAME", "MODIFIED"]]
                 + items.map { [$0.service.escaped, $0.name.escaped, $0.modified.formatted(.iso8601)] })
     }
+}
+
+private func bareList(of items: [Keychain.Item], _ call: Invocation) -> [String] {
+    guard call.has(.all) else {
+        call.warnIfAmbiguous(items.map(\.name))
+        return items.map(\.name)
+    }
+    call.warnIfAmbiguous(items.flatMap { [$0.service, $0.name] }, separators: "\n\r\t")
+    return items.map { "\($0.service)\t\($0.name)" }
 }
 
 private func runWithSecrets(_ call: Invocation) async throws {

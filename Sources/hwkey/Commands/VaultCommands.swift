@@ -125,7 +125,7 @@ private func showVault(_ call: Invocation) async throws {
 }
 
 private func recoverVault(_ call: Invocation) async throws {
-    let vault = try await call.vault()
+    let vault = try await call.vaultToRebind()
     let missing = HardwareKeyError.usage("No recovery code was given. Give --code-file FILE.")
     let typed =
         call.has(.codeFile)
@@ -147,7 +147,7 @@ private func recoverVault(_ call: Invocation) async throws {
 }
 
 private func rotateVault(_ call: Invocation) async throws {
-    let vault = try await call.vault()
+    let vault = try await call.vaultToRebind()
     let keychain = try await call.keychain(of: vault)
     var (before, after) = (AccessControl(), AccessControl())
     try await vault.rotate { old in

@@ -47,9 +47,18 @@ final class Invocation: Sendable {
     /// The PIN in `--pin-file`, which may be a pipe that can be read only once.
     func pin() throws -> PIN? {
         try givenPIN.withLock { pin in
-            pin = try pin ?? self[.pinFile].map { try PIN(reading: try secretInput($0, "--pin-file")) }
+            pin = try pin ?? readPIN(.pinFile)
             return pin
         }
+    }
+
+    func readPIN(_ option: Option) throws -> PIN? {
+        guard let path = self[option] else { return nil }
+        let pin = try PIN(reading: try secretInput(path, "--\(option.name)"))
+        if pin.bytes.withUnsafeBytes({ $0.contains(where: \.isLineEnd) }) {
+            Console.warn("--\(option.name) has more than one line, and all of them count. `head -n 1` gives the first.")
+        }
+        return pin
     }
 
     /// - Parameters:
@@ -57,9 +66,7 @@ final class Invocation: Sendable {
     ///   - memory: Given by servers, which ask through SSH_ASKPASS when they can.
     func authentication(reusesPIN: Bool = true, remembering memory: Duration? = nil) throws -> AuthenticationContext {
         let pin = try pin()
-        let newPIN =
-            try self[.newPINFile].map { try PIN(reading: try secretInput($0, "--new-pin-file")) }
-            ?? (reusesPIN ? pin : nil)
+        let newPIN = try readPIN(.newPINFile) ?? (reusesPIN ? pin : nil)
         return AuthenticationContext(
             pin: pin, remembering: memory ?? .zero,
             prompt: { request in
@@ -73,19 +80,50 @@ final class Invocation: Sendable {
         get throws { home.authenticated(by: try authentication()) }
     }
 
-    /// The key that the first operand names.
-    func key() async throws -> HardwareKey { try await interactiveHome.keys.requiredKey(named: name) }
+    /// The key that is about to be used: by default the one that the first operand names.
+    func key(named name: String? = nil) async throws -> HardwareKey {
+        let key = try await interactiveHome.keys.requiredKey(named: name ?? self.name)
+        warnOfUnusedCredentials(for: key.accessControl, of: key.label, remedy: "Create a key with")
+        return key
+    }
 
     /// PUBLIC: a file, a key's name, or the key itself.
     func publicKey(_ word: String) async throws -> P256PublicKey {
         try await home.publicKey(meantBy: word) { try contents(word, "The public key file") }
     }
 
-    func vault() async throws -> Vault { try await home.requiredVault { try authentication() } }
+    func vault() async throws -> Vault { try await warningOfUnusedCredentials(try await vaultToRebind()) }
+
+    /// For commands in which the options may be for the vault's new conditions.
+    func vaultToRebind() async throws -> Vault { try await home.requiredVault { try authentication() } }
+
+    func existingVault() async throws -> Vault? {
+        guard let vault = try await home.existingVault(authenticatedBy: { try authentication() }) else { return nil }
+        return try await warningOfUnusedCredentials(vault)
+    }
 
     func vaultCreatedIfMissing() async throws -> Vault {
         let (vault, isNew) = try await interactiveHome.vault(ifMissingCreatingWith: accessControl)
         if isNew { Console.announceNewVault() }
+        return try await warningOfUnusedCredentials(vault)
+    }
+
+    /// Whoever gives a PIN believes that one protects the data.
+    private func warnOfUnusedCredentials(for access: AccessControl, of subject: String, remedy: String) {
+        if has(.pinFile), !access.requiresPIN {
+            Console.warn("--pin-file was not used, because the \(subject) has no PIN. \(remedy) --pin to have one.")
+        }
+        if has(.approverCommand), access.approver == nil {
+            Console.warn(
+                "--approver-command was not used, because the \(subject) has no approver. \(remedy) --approver to have one."
+            )
+        }
+    }
+
+    private func warningOfUnusedCredentials(_ vault: Vault) async throws -> Vault {
+        guard has(.pinFile) || has(.approverCommand) else { return vault }
+        warnOfUnusedCredentials(
+            for: try await vault.status().accessControl, of: "vault", remedy: "Run `hwkey vault rotate` with")
         return vault
     }
 }

@@ -44,6 +44,7 @@ final class Output: Sendable {
     }
 
     var showsOnTerminal: Bool { isTerminal }
+    var file: File { destination.file }
 
     func write(_ bytes: some ContiguousBytes) throws {
         if isTerminal {

@@ -1,0 +1,56 @@
+"""Nothing else than was asked happens without a word."""
+
+import json
+
+import pytest
+from support import MESSAGE
+
+
+def test_a_pin_or_approver_that_protects_nothing_gets_a_warning(sh):
+    sh("hwkey vault create; hwkey key create k; hwkey seal message -o sealed; hwkey key export k -o k.tss")
+    uses = ["secret set s message", "secret get s", "secret run --env A=s true", "seal message", "unseal sealed"]
+    for use in [*uses, "vault recovery-code", "sign k message", "derive k k", "boot approve --key k --pcrs 7"]:
+        sh.says(f"hwkey {use} --pin-file pin", "has no PIN")
+        sh.says(f"hwkey {use} --approver-command false", "has no approver")
+    sh.says("hwkey key adopt again k.tss --pin-file pin", "neither sets nor checks")
+    for use in ["key list", "vault rotate", *uses]:
+        assert "Warning" not in sh.run(f"hwkey {use} --pin-file pin")[2]
+
+
+def test_a_pin_file_of_several_lines_gets_a_warning_and_stays_whole(sh):
+    sh.write("notes", "4711\nnote: for signing\n")
+    sh.says("hwkey key create k --pin-file notes", "more than one line")
+    sh("hwkey sign k message --pin-file notes")
+    sh.says("hwkey sign k message --pin-file <(head -n 1 notes)", "Wrong PIN", 4)
+
+
+@pytest.mark.parametrize("command", ["secret set new", "seal", "encrypt k", "sign k"])
+def test_empty_input_gets_a_warning_unless_it_is_dev_null(sh, command):
+    sh("hwkey key create k; hwkey vault create")
+    sh.says(f"true | hwkey {command}", "the input was empty")
+    sh.says(f"hwkey {command} <(false)", "the input was empty")
+    assert sh.run(f"hwkey {command} /dev/null; hwkey {command} message")[::2] == (0, "")
+
+
+def test_output_onto_the_input_is_refused_where_the_result_would_be_wrong(sh):
+    sh("hwkey key create k; hwkey secret set s message; hwkey seal message -o sealed")
+    for script in ["seal f", "seal < f", "unseal f", "encrypt k f", "sign k f", "jwt k f", "secret set s f"]:
+        sh.says(f"cp message f; hwkey {script} > f", "the shell empties a file", 2)
+    for script in ["seal f >> f", "seal < f >> f", "seal f 1<> f", "seal f -o /dev/fd/3 3>> f", "unseal f >> f"]:
+        sh.says(f"cp sealed f; ulimit -f 1000; hwkey {script}", "is also the output", 2)
+        assert sh.read("f") == sh.read("sealed")
+    sh.says("hwkey sign k -o message < message", "would replace", 2)
+    sh.says("cp message f; hwkey sign k f --format raw >> f", "Warning: the input")
+    sh("tail -c 64 f | hwkey verify k - message; hwkey seal < /dev/null > /dev/null")
+    assert sh("hwkey secret get s") == sh.read("message") == MESSAGE
+
+
+def test_a_piped_list_keeps_a_names_bytes_and_warns(sh):
+    sh("hwkey key create plain; hwkey secret set $'a\\tb' message")
+    assert sh.run("hwkey key list; hwkey secret list") == (0, b"plain\na\tb\n", "")
+    sh.says("hwkey secret list --all", "--json")
+    sh("hwkey key create $'two\\nlines'; hwkey secret set $'two\\nlines' message")
+    assert sh.says("hwkey key list", "--json") == b"plain\ntwo\nlines\n"
+    assert sh.says("hwkey secret list", "--json") == b"a\tb\ntwo\nlines\n"
+    status, output, errors = sh.run("hwkey key list --json")
+    assert (status, json.loads(output)[1]["name"], errors) == (0, "two\nlines", "")
