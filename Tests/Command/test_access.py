@@ -148,3 +148,19 @@ def test_askpass_is_used_as_ssh_askpass_require_says(sh):
     for setting in ["=prefer", "=NEVER SSH_ASKPASS=false", "= SSH_ASKPASS=false"]:
         assert sh.terminal(f"SSH_ASKPASS_REQUIRE{setting} {sign}").answer("PIN", PIN.decode() + "\n").finish() == 0
     sh.says(f"SSH_ASKPASS_REQUIRE=Never SSH_ASKPASS=./ssh-askpass {sign}", "A PIN is needed", 4)
+
+
+def test_registers_are_read_as_systemd_and_tpm2_tools_spell_them(sh):
+    value = "ab" * 32
+    for ours, spellings in {
+        "7,11": ["7+11", "sha256:7,11", "sha256: 7, 11", "sha256:7+sha256:11", "0xB:11,7", "7:sha256+11:SHA256"],
+        "0,7,11,23": ["platform-code+secure-boot-policy+kernel-boot:sha256+application-support"],
+        f"7={value},12": [f"7:sha256={value}+12", f"secure-boot-policy:sha256=0x{value}+kernel-config"],
+        ",".join(map(str, range(24))): ["sha256:all"],
+    }.items():
+        assert {sh(f"hwkey boot show --pcrs '{theirs}'") for theirs in spellings} == {sh(f"hwkey boot --pcrs {ours}")}
+    for other_bank in ["7:sha1", f"7+11:sha384={value}", "sha256:7+sha1:11"]:
+        sh.says(f"hwkey boot --pcrs {other_bank}", "Only the SHA-256 bank", 2)
+    for bad in ["0x4:7", "7:11", "sha256:", f"all={value}", f"={value}"]:
+        sh.says(f"hwkey boot --pcrs {bad}", "hwkey: ", 2)
+    sh.says("hwkey boot --pcrs secure-boot", "Did you mean `secure-boot-policy`?", 2)
