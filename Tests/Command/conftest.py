@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import BIN, Shell, Swtpm
+from support import BIN, ROOT, Shell, Swtpm
 
 # A shell's background jobs ignore SIGINT, and every program that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -56,3 +56,12 @@ def tpm(start_tpm):
 def sh(emulated, tpm):
     """A shell in which hwkey and tpm2-tools use `tpm`."""
     return emulated.on(tpm)
+
+
+@pytest.fixture
+def postgres(emulated):
+    """A shell whose registry, and whose psql, is a private PostgreSQL."""
+    emulated(f"chmod 711 .; {ROOT}/scripts/postgres start postgres")
+    place = emulated.folder / "postgres"
+    yield emulated.using(HWKEY_REGISTRY="postgresql:///postgres", PGHOST=str(place), PGUSER="postgres")
+    emulated(f"{ROOT}/scripts/postgres stop postgres")

@@ -54,3 +54,30 @@ def test_a_piped_list_keeps_a_names_bytes_and_warns(sh):
     assert sh.says("hwkey secret list", "--json") == b"a\tb\ntwo\nlines\n"
     status, output, errors = sh.run("hwkey key list --json")
     assert (status, json.loads(output)[1]["name"], errors) == (0, "two\nlines", "")
+
+
+def test_a_keyword_string_reaches_postgresql_and_is_no_file(postgres):
+    sh = postgres
+    for registry in [
+        "dbname=postgres",
+        " user = postgres dbname='postgres' password=hunter2",
+        " postgresql:///postgres",
+    ]:
+        assert "hunter2" not in sh.run(f'hwkey verifier challenge --registry "{registry}"')[2]
+    assert sh("psql -Atc 'SELECT count(*) FROM hwkey_challenges'") == b"3\n"
+    for registry, expected in [
+        ("host=/nowhere password=hunter2", 6),
+        ("host=/nowhere;password=hunter2", 2),
+        ("Server=/nowhere;Password=hunter2", 2),
+        ("keepalives=x password='hunter2", 2),
+        ("postgresql:me:hunter2@db", 2),
+    ]:
+        status, _, errors = sh.run(f'hwkey verifier challenge --registry "{registry}"')
+        assert status == expected and "hunter2" not in errors, errors
+    assert sh("find . -maxdepth 1 -name '*[=:]*'") == b""
+
+
+def test_a_registry_file_that_is_named_like_a_keyword_string_stays_in_use(emulated):
+    emulated("hwkey verifier challenge --registry ./dbname=keys; hwkey verifier challenge --registry a=b")
+    emulated.says("hwkey verifier list --registry dbname=keys", "a file has that name")
+    assert emulated.exists("a=b")

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import MESSAGE, ROOT, eventually
+from support import MESSAGE, eventually
 
 
 @contextlib.contextmanager
@@ -58,15 +58,6 @@ def test_a_locked_keychain_is_left_as_it_was(sh):
         reader.execute("SELECT * FROM items")
         sh.says("hwkey secret set s pin --timeout 1", "Nothing was changed", 6)
     assert sh("hwkey secret get s") == MESSAGE
-
-
-@pytest.fixture
-def postgres(emulated):
-    """A shell whose registry, and whose psql, is a private PostgreSQL."""
-    emulated(f"chmod 711 .; {ROOT}/scripts/postgres start postgres")
-    place = emulated.folder / "postgres"
-    yield emulated.using(HWKEY_REGISTRY="postgresql:///postgres", PGHOST=str(place), PGUSER="postgres")
-    emulated(f"{ROOT}/scripts/postgres stop postgres")
 
 
 def test_a_lock_in_postgresql_is_waited_for_until_the_timeout(postgres):

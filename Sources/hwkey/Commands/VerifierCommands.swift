@@ -9,7 +9,9 @@ import HardwareKeysSystem
 extension Option {
     fileprivate static let registry = Option(
         "registry", "PATH_OR_URL",
-        help: "A SQLite file, or a postgresql:// URL. Also HWKEY_REGISTRY; by default registry.sqlite in --home.")
+        help:
+            "A SQLite file, or PostgreSQL's URL or keyword string. Also HWKEY_REGISTRY; by default registry.sqlite in --home."
+    )
     fileprivate static let lifetime = Option(
         "lifetime", "SECONDS", help: "How long the challenge lasts; 300 by default.")
     fileprivate static let challenge = Option(
@@ -102,25 +104,25 @@ extension Command {
 
 extension Invocation {
     fileprivate func registry(creating: Bool = false) async throws -> SQLRegistry {
-        guard let place = self[.registry] ?? Environment.variable("HWKEY_REGISTRY") else {
+        guard let text = self[.registry] ?? Environment.variable("HWKEY_REGISTRY") else {
             return try await home.registry()
         }
-        guard place.hasPrefix("postgres://") || place.hasPrefix("postgresql://") else {
-            guard !place.isEmpty, !place.contains("://") else {
-                throw HardwareKeyError.usage("The registry is a file's path or a postgresql:// URL.")
-            }
-            guard try creating || FileSystem.exists(place) else {
+        switch try RegistryPlace(parsing: text) {
+        case .file(let path):
+            guard try creating || FileSystem.exists(path) else {
                 throw HardwareKeyError(
                     .storageFailure,
-                    "There is no registry at \(place.quoted). Check the path; the first challenge creates it.")
+                    "There is no registry at \(path.quoted). Check the path; the first challenge creates it.")
             }
-            return try await .sqlite(at: URL(literalPath: place), timeout: home.lockTimeout)
+            return try await .sqlite(at: URL(literalPath: path), timeout: home.lockTimeout)
+        case .postgres(let connection):
+            if has(.registry), RegistryPlace.hasPassword(connection) {
+                Console.warn(
+                    "other users can see a password in the arguments. Put it in ~/.pgpass, or the URL in HWKEY_REGISTRY."
+                )
+            }
+            return try await has(.timeout) ? .postgres(connection, timeout: home.lockTimeout) : .postgres(connection)
         }
-        if has(.registry), place.contains("password=") || URL(string: place)?.password() != nil {
-            Console.warn(
-                "other users can see a password in the arguments. Put it in ~/.pgpass, or the URL in HWKEY_REGISTRY.")
-        }
-        return try await has(.timeout) ? .postgres(place, timeout: home.lockTimeout) : .postgres(place)
     }
 
     fileprivate func demandedAccess() async throws -> AccessControl {
