@@ -45,16 +45,32 @@ public struct AlternativeName: Sendable {
         }
     }
 
+    /// Labels that OpenSSL knows and we do not.
+    private static let otherLabels: Set = ["rid", "dirname", "othername", "registered id"]
+    /// Schemes that are written without `//`. Any other word before a colon is more likely a mistyped label.
+    private static let usualSchemes: Set = ["urn", "mailto", "tel", "sms", "sip", "sips", "did", "tag"]
+
     let generalName: DER
+    /// Where the text may have meant something else. It completes "Warning: …".
+    package private(set) var doubt: String?
 
     /// Reads one name: `DNS:example.com`, `IP:192.0.2.1`, `email:a@example.com` or `URI:spiffe://example/x`.
     ///
-    /// Without a prefix, the kind is told from the form.
+    /// Without a prefix, the kind is told from the form, and a host's port is left out. The prefix can also be written as
+    /// in `openssl.cnf`: `DNS.1 = example.com`.
     public init(_ text: String) throws {
-        let prefix = text.prefix { $0 != ":" }.lowercased()
-        let statedKind = text.contains(":") ? Kind(rawValue: prefix) : nil
-        let value = statedKind == nil ? text.trimmed : text.dropFirst(prefix.count + 1).trimmed
-        let kind = statedKind ?? Kind(toldFrom: value)
+        try Self.refuseOtherMeanings(of: text)
+        var (kind, value) = Self.labelled(text) ?? (Kind(toldFrom: text.trimmed), text.trimmed)
+        if Self.labelled(text) == nil, kind == .uri {
+            let scheme = value.prefix { $0 != ":" }.lowercased()
+            if !Self.usualSchemes.contains(scheme), let host = Self.host(beforePortIn: value) {
+                doubt = "an alternative name has no port, so \(value.quoted) became \(host.quoted)."
+                (kind, value) = (Kind(toldFrom: host), host)
+            } else if !Self.usualSchemes.contains(scheme), !value.contains("://") {
+                doubt =
+                    "the alternative name \(value.quoted) was taken for a URI. The labels are DNS:, IP:, email: and URI:."
+            }
+        }
         let isPrintableASCII = value.utf8.allSatisfy { $0 > 32 && $0 < 127 }
         guard isPrintableASCII, (1...2048).contains(value.utf8.count), let encoding = kind.encoding(of: value) else {
             throw HardwareKeyError(
@@ -63,6 +79,68 @@ public struct AlternativeName: Sendable {
             )
         }
         generalName = DER(kind.tag, encoding)
+    }
+
+    /// Reads names with commas between them, as OpenSSL does, except that a URI with `//` takes all that follows it.
+    package static func list(parsing text: String) throws -> [AlternativeName] {
+        var pieces = withoutHeading(text).split(separator: ",", omittingEmptySubsequences: false)[...]
+        var names: [AlternativeName] = []
+        while let piece = pieces.popFirst() {
+            // No URI holds a space, so ", " as OpenSSL prints it can only be between two.
+            let rest = piece.contains("//") ? pieces.prefix { $0.first?.isWhitespace != true } : []
+            pieces = pieces.dropFirst(rest.count)
+            var name = try AlternativeName(([piece] + rest).joined(separator: ",").trimmed)
+            if !rest.isEmpty {
+                name.doubt =
+                    "the alternative name \(piece.trimmed.quoted) keeps the comma and all that follows, where OpenSSL would "
+                    + "start another name. For several, put a space after the comma."
+            }
+            names.append(name)
+        }
+        return names
+    }
+
+    private static func withoutHeading(_ text: String) -> Substring {
+        let sides = text.split(separator: "=", maxSplits: 1)
+        return sides.count == 2 && sides[0].trimmed == "subjectAltName" ? sides[1] : text[...]
+    }
+
+    /// The word before the first colon or equals sign, without the number that `openssl.cnf` may add.
+    private static func label(of text: String) -> (word: String, value: String)? {
+        guard let end = text.firstIndex(where: { $0 == ":" || $0 == "=" }) else { return nil }
+        let parts = text[..<end].trimmed.lowercased().split(separator: ".", maxSplits: 1)
+        guard let word = parts.first, parts.dropFirst().joined().allSatisfy(\.isNumber) else { return nil }
+        return (String(word), text[end...].dropFirst().trimmed)
+    }
+
+    private static func labelled(_ text: String) -> (Kind, String)? {
+        guard let (word, value) = label(of: text) else { return nil }
+        return (word == "ip address" ? .ip : Kind(rawValue: word)).map { ($0, value) }
+    }
+
+    private static func refuseOtherMeanings(of text: String) throws {
+        let (word, value) = label(of: text) ?? ("", text.trimmed)
+        let problem: String
+        if otherLabels.contains(word) {
+            problem = "is a kind of alternative name that only OpenSSL writes"
+        } else if word == "email", value == "copy" || value == "move" {
+            problem = "has OpenSSL take the address from the subject, which is not done here"
+        } else if word.isEmpty, value.hasPrefix("@") {
+            problem = "names a section of OpenSSL's configuration, which is not read here"
+        } else if word.isEmpty, value == "critical" {
+            problem = "is no name. Alternative names are marked critical exactly when the subject is empty"
+        } else {
+            return
+        }
+        throw HardwareKeyError(
+            .invalidInput, "\(text.trimmed.quoted) \(problem). Write DNS:, IP:, email: or URI: and a name.")
+    }
+
+    private static func host(beforePortIn text: String) -> String? {
+        guard let colon = text.lastIndex(of: ":"), UInt16(text[colon...].dropFirst()) != nil else { return nil }
+        let host = text[..<colon]
+        if host.hasPrefix("["), host.hasSuffix("]") { return String(host.dropFirst().dropLast()) }
+        return host.contains(where: ":/@".contains) ? nil : String(host)
     }
 
     private static func address(_ text: String) -> Data? {

@@ -4,11 +4,15 @@ import HardwareKeysEncoding
 /// The subject of a certificate. Values are only ever text, whatever characters they hold.
 public struct DistinguishedName: Sendable {
     let attributes: [(type: String, value: String)]
+    /// Where OpenSSL would have read the text otherwise. Each completes "Warning: …".
+    package private(set) var doubts: [String] = []
 
     /// Takes attributes in order, as in `DistinguishedName(["O": "Example", "CN": host])`.
     public init(_ attributes: KeyValuePairs<String, String>) { self.attributes = attributes.map { ($0, $1) } }
 
     /// Reads OpenSSL's `/O=Example/CN=host`, in which a backslash takes the next character as it is.
+    ///
+    /// Unlike in OpenSSL, `+` is only a character: it does not join two attributes.
     public init(parsing text: String) throws {
         let invalid = HardwareKeyError(
             .invalidInput, "The subject \(text.quoted) is malformed. Write it as /CN=name/O=organization.")
@@ -19,10 +23,21 @@ public struct DistinguishedName: Sendable {
             let type = rest.prefix { $0 != "=" && $0 != "/" }
             rest = rest[type.endIndex...]
             guard rest.popFirst() == "=" else { throw invalid }
-            var value = String.UnicodeScalarView()
+            var (value, hasBarePlus) = (String.UnicodeScalarView(), false)
             while let scalar = rest.popFirst(), scalar != "/" {
                 guard let literal = scalar == "\\" ? rest.popFirst() : scalar else { throw invalid }
+                hasBarePlus = hasBarePlus || scalar == "+"
                 value.append(literal)
+            }
+            if hasBarePlus {
+                doubts.append(
+                    "the subject keeps + as a character of \(String(value).quoted), where OpenSSL would start a second "
+                        + "attribute. Write / for that, or \\+ for the character.")
+            }
+            if String(type).trimmed != String(type) {
+                doubts.append(
+                    "the subject has \(String(type).trimmed.escaped)=\(String(value).quoted), which OpenSSL would leave out "
+                        + "for the space around its name.")
             }
             attributes.append((String(type).trimmed, String(value)))
         }

@@ -94,7 +94,11 @@ extension Command {
 }
 
 extension Invocation {
-    fileprivate func subject() throws -> DistinguishedName { try DistinguishedName(parsing: self[.subject] ?? "") }
+    fileprivate func subject() throws -> DistinguishedName {
+        let subject = try DistinguishedName(parsing: self[.subject] ?? "")
+        subject.doubts.forEach(Console.warn)
+        return subject
+    }
 
     fileprivate func obstacles(to keys: [HardwareKey]) async throws -> [(any Error)?] {
         let canAsk = Console.canAsk
@@ -116,12 +120,10 @@ extension Invocation {
         }
     }
 
-    /// OpenSSL's habit of joining names with commas works too, except within a URI.
     fileprivate func alternativeNames() throws -> [AlternativeName] {
-        try values(of: .alternativeName).flatMap {
-            $0.contains("//") ? [$0] : $0.split(separator: ",", omittingEmptySubsequences: false).map(\.trimmed)
-        }
-        .map(AlternativeName.init)
+        let names = try values(of: .alternativeName).flatMap(AlternativeName.list(parsing:))
+        names.compactMap(\.doubt).forEach(Console.warn)
+        return names
     }
 }
 
