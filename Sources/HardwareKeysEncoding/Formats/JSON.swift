@@ -19,19 +19,7 @@ package enum JSON {
     /// Whether `text` is an object that every JSON reader accepts.
     package static func isStrictObject(_ text: Data) throws -> Bool {
         try !scan(text) && String(validating: text, as: UTF8.self) != nil
-            && (try? JSONDecoder().decode([String: AnyValue].self, from: text)) != nil
-    }
-
-    /// JSONDecoder checks only what it is asked to decode.
-    private struct AnyValue: Decodable {
-        init(from decoder: any Decoder) throws {
-            let value = try decoder.singleValueContainer()
-            if value.decodeNil() || (try? value.decode(Bool.self)) != nil || (try? value.decode(Double.self)) != nil {
-                return
-            }
-            if (try? value.decode(String.self)) != nil || (try? value.decode([AnyValue].self)) != nil { return }
-            _ = try value.decode([String: AnyValue].self)
-        }
+            && (try? JSONDecoder().decode([String: JSONValue].self, from: text)) != nil
     }
 
     /// Limits the nesting, and returns whether there is a trailing comma, which JSONDecoder lets through.
