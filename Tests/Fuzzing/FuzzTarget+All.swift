@@ -217,15 +217,22 @@ extension FuzzTarget {
                 of: BootState(registers: [7: Data(count: 32)]), byPrivateKeyPEM: SoftwareKey().pemRepresentation)
             return try [
                 key.pemRepresentation, key.jwkRepresentation, key.openSSHRepresentation, key.x963Representation.hex,
-                "/CN=a\\/b/O=c", "IP:::1",
-            ].map(\.utf8Data)
-                + [fixture("authority/root.pem"), approval.dataRepresentation]
+                "/CN=a\\/b+c/O =c", "IP:::1", "DNS.1:a,[::1]:80, URI:a://b,c", "\(Array(key.x963Representation))",
+                "{\"a\":[{\"signature\":\"vault:v1:\(key.rawRepresentation.base64URL)\"}]}",
+                "x: \(key.x.hex) y: \(key.y.hex)",
+            ].map(\.utf8Data) + [
+                fixture("authority/root.pem"), approval.dataRepresentation,
+                "ECS1 ".utf8Data + Data(count: 3) + key.rawRepresentation,
+                CBOR.map([1: 2, -1: 1, -2: .bytes(key.x), -3: .bytes(key.y)]).encoded,
+                PublicArea.verificationKey(point: key.x963Representation).encoded.sized,
+                Data([0, 0x18, 0, 0x0b]) + key.x.sized + key.y.sized,
+            ]
         },
         { _ = try P256PublicKey(parsing: $0) },
         { _ = try P256Signature(parsing: $0) },
         { _ = try BootApproval(dataRepresentation: $0) },
         { _ = try DistinguishedName(parsing: $0.pastedText) },
-        { _ = try AlternativeName($0.pastedText) },
+        { _ = try AlternativeName.list(parsing: $0.pastedText) },
         { _ = try JSON.isStrictObject($0) },
         { try require(!$0.pastedText.escaped.utf8.contains { $0 < 0x20 }, "escaped text has no control character") })
 

@@ -42,8 +42,9 @@ public struct P256PublicKey: Hashable, Sendable {
 
     /// Reads a public key in any usual form.
     ///
-    /// That is PEM, DER, a certificate, a raw or compressed point, any of those in Base64 or hex, a JWK, an OpenSSH line
-    /// or an age recipient. Other kinds of keys, and private keys, are refused by name.
+    /// That is PEM, DER, a certificate, a raw or compressed point, the layouts of Windows, WebAuthn and tpm2-tools; any
+    /// of those as Base64, hex or a debugger's dump, or inside a cloud key service's JSON; a JWK, an OpenSSH line or an age
+    /// recipient. A certificate or attestation around the key is not checked. Other kinds of keys, and private keys, are refused by name.
     public init(parsing contents: Data) throws { self = try PublicKeyReader.key(in: contents) }
 
     /// Reads a public key in any usual textual form.

@@ -21,20 +21,33 @@ public struct P256Signature: Hashable, Sendable {
         rawRepresentation = numbers[0] + numbers[1]
     }
 
-    /// Reads a DER or raw signature, as bytes, Base64 or hex.
+    /// Reads a signature in any usual form.
+    ///
+    /// That is DER, raw or as tpm2-tools write it; any of those as Base64, hex or a debugger's dump; or a cloud key
+    /// service's or WebAuthn's answer in JSON. Unlike ``init(derRepresentation:)``, it lets DER's numbers be padded.
     public init(parsing contents: Data) throws {
         try Limit.check(contents.count, atMost: Limit.smallFile, "The signature")
-        let text = contents.pastedText
-        for case let bytes? in [contents, Data(hex: text), Data(anyBase64: text)] {
-            guard let signature = (try? Self(derRepresentation: bytes)) ?? (try? Self(rawRepresentation: bytes)) else {
-                continue
-            }
+        if let signature = try Self(bytes: contents) {
             self = signature
             return
         }
-        throw HardwareKeyError(
-            .invalidInput, "This is not a P-256 signature. Give one as DER or 64 raw bytes, or either in Base64 or hex."
-        )
+        let text = contents.pastedText
+        let found = try ForeignSignature.fields(in: text).compactMap { field in
+            try ByteDump.readings(of: field).compactMap(Self.init(bytes:)).first
+        }
+        guard let signature = found.first else {
+            throw HardwareKeyError.unreadable(
+                text, "This is not a P-256 signature. Give one as DER or 64 raw bytes, or either in Base64 or hex.")
+        }
+        guard Set(found).count == 1 else {
+            throw HardwareKeyError(.invalidInput, "This holds several signatures. Give only one.")
+        }
+        self = signature
+    }
+
+    private init?(bytes: Data) throws {
+        guard let raw = try ForeignSignature.numbers(in: bytes) ?? (bytes.count == 64 ? bytes : nil) else { return nil }
+        try self.init(rawRepresentation: raw)
     }
 
     /// The X9.62 form, as OpenSSL and `SecKeyVerifySignature` read it.

@@ -8,11 +8,12 @@ enum PublicKeyReader {
         try Limit.check(contents.count, atMost: Limit.smallFile, "The public key")
         if let key = try key(inBinary: contents) { return key }
         let text = contents.pastedText
-        let blocks = try PEM.blocks(in: text)
+        let document = try JSONValue(objectIn: text)
+        // JSON may have escaped any character of a PEM block.
+        let unescaped = text.contains("\\u00") ? document?.descendants.compactMap(\.text).joined(separator: "\n") : nil
+        let blocks = try PEM.blocks(in: unescaped ?? text)
         if !blocks.isEmpty { return try key(inPEM: blocks) }
-        if text.hasPrefix("{") || text.contains("\"kty\""), let end = text.lastIndex(of: "}") {
-            return try key(inJWK: String(text[...end].drop { $0 != "{" }))
-        }
+        if let document, let key = try onlyKey(among: try keys(inJSON: document)) { return key }
         if text.contains("AGE-SECRET-KEY-") { throw privateKeyGiven }
 
         let lines = text.split(separator: "\n").map(\.trimmed).filter { !$0.hasPrefix("#") && !$0.hasPrefix("```") }
@@ -24,15 +25,11 @@ enum PublicKeyReader {
             return key
         }
         if let key = try onlyKey(among: try words.compactMap(key(inWord:))) { return key }
-        let joined = words.joined()
-        for case let decoded? in [Data(hex: joined), Data(anyBase64: joined)] {
-            if let key = try key(inBinary: decoded) { return key }
-            if case let blocks = try PEM.blocks(in: decoded.pastedText), !blocks.isEmpty {
-                return try key(inPEM: blocks)
-            }
-        }
-        throw HardwareKeyError(
-            .invalidInput,
+        if let key = try key(inEncoded: words.joined()) ?? key(inEncoded: text) { return key }
+        if let labelled = ForeignKey(labelledIn: text) { return try key(labelled) }
+        if document != nil || text.contains("\"kty\"") { throw invalidJSON }
+        throw HardwareKeyError.unreadable(
+            text,
             "\(text.isEmpty ? "The public key is empty" : "This is not a P-256 public key"). Give one as PEM, DER, "
                 + "a point, Base64, hex, a JWK, an OpenSSH line, an age recipient or a certificate.")
     }
@@ -54,6 +51,24 @@ enum PublicKeyReader {
             .invalidInput, "This PEM text holds no public key. Give a PUBLIC KEY or CERTIFICATE block.")
     }
 
+    private static func key(inEncoded text: String) throws -> P256PublicKey? {
+        for decoded in ByteDump.readings(of: text) {
+            if let key = try key(inBinary: decoded) { return key }
+            if case let blocks = try PEM.blocks(in: decoded.pastedText), !blocks.isEmpty {
+                return try key(inPEM: blocks)
+            }
+        }
+        return nil
+    }
+
+    private static func key(_ foreign: ForeignKey) throws -> P256PublicKey {
+        switch foreign {
+        case .point(let point): return try P256PublicKey(x963Representation: point)
+        case .privateKey: throw privateKeyGiven
+        case .other(let kind): throw P256PublicKey.wrongKind(kind)
+        }
+    }
+
     private static func key(inBinary bytes: Data) throws -> P256PublicKey? {
         if let point = try Curve.p256.validatedPoint(bytes.count == 64 ? [4] + bytes : bytes) {
             return try P256PublicKey(x963Representation: point)
@@ -61,6 +76,7 @@ enum PublicKeyReader {
         // Apple exports a private key as the public point followed by the scalar.
         if bytes.count == 97, try Curve.p256.validatedPoint(bytes.prefix(65)) != nil { throw privateKeyGiven }
         if let kind = try P256PublicKey.kind(ofForeignPoint: bytes) { throw P256PublicKey.wrongKind(kind) }
+        if let foreign = ForeignKey(bytes) { return try key(foreign) }
 
         guard let fields = try? DER(parsing: bytes).children() else { return nil }
         if fields.count == 2, fields[1].tag == DER.Tag.bitString { return try P256PublicKey(derRepresentation: bytes) }
@@ -85,26 +101,25 @@ enum PublicKeyReader {
         return try P256PublicKey(sshBlob: blob)
     }
 
-    private struct JWK: Decodable {
-        var kty, crv, x, y, d: String?
-        var keys: [JWK]?
+    /// Services wrap a key in an answer of their own, so it is looked for at any depth.
+    private static func keys(inJSON value: JSONValue) throws -> [P256PublicKey] {
+        if let type = value["kty"]?.text { return [try key(inJWK: value, type: type)] }
+        // .NET's ECParameters.
+        if let x = value["Q"]?["X"]?.bytes, let y = value["Q"]?["Y"]?.bytes {
+            return [try key(value["D"] == nil ? try ForeignKey(x: x, y: y) : .privateKey)]
+        }
+        if let text = value.text { return try key(inEncoded: text).map { [$0] } ?? [] }
+        if let bytes = value.bytes, let key = try key(inBinary: bytes) { return [key] }
+        return try value.children.flatMap(keys(inJSON:))
     }
 
-    private static func key(inJWK text: String) throws -> P256PublicKey {
-        let invalid = HardwareKeyError(
-            .invalidInput, "This JSON is not a public JWK. It needs the kty EC, and crv, x and y.")
-        guard let document = try JSON.decode(JWK.self, from: text.utf8Data) else { throw invalid }
-        let keys = try (document.keys ?? [document]).map { jwk in
-            guard jwk.d == nil else { throw privateKeyGiven }
-            guard let type = jwk.kty, type == "EC" || jwk.crv != "P-256" else { throw invalid }
-            guard type == "EC", jwk.crv == "P-256" else { throw P256PublicKey.wrongKind(jwk.crv ?? type) }
-            guard let x = jwk.x.flatMap(Data.init(anyBase64:)), let y = jwk.y.flatMap(Data.init(anyBase64:)) else {
-                throw invalid
-            }
-            return try P256PublicKey(rawRepresentation: try x.leftPadded(to: 32) + y.leftPadded(to: 32))
-        }
-        guard let key = try onlyKey(among: keys) else { throw invalid }
-        return key
+    private static func key(inJWK jwk: JSONValue, type: String) throws -> P256PublicKey {
+        guard jwk["d"] == nil else { throw privateKeyGiven }
+        let (isEC, curve) = (type == "EC" || type == "EC-HSM", jwk["crv"]?.text)  // The second is Azure's.
+        guard isEC || curve != "P-256" else { throw invalidJSON }
+        guard isEC, curve == "P-256" else { throw P256PublicKey.wrongKind(curve ?? type) }
+        guard let x = jwk["x"]?.bytes, let y = jwk["y"]?.bytes else { throw invalidJSON }
+        return try P256PublicKey(rawRepresentation: try x.leftPadded(to: 32) + y.leftPadded(to: 32))
     }
 
     private static func onlyKey(among keys: [P256PublicKey]) throws -> P256PublicKey? {
@@ -114,7 +129,18 @@ enum PublicKeyReader {
         return keys.first
     }
 
+    private static let invalidJSON = HardwareKeyError(
+        .invalidInput,
+        "This JSON is not a public JWK, and holds no other key. A JWK needs the kty EC, and crv, x and y.")
+
     private static let privateKeyGiven = HardwareKeyError(
         .invalidInput,
         "This is a private key. Give its public key, which `openssl pkey -pubout -in FILE` prints for a PEM file.")
+}
+
+extension HardwareKeyError {
+    static func unreadable(_ text: String, _ usualMessage: String) -> Self {
+        let abridged = "The debugger left out some of the bytes, where the dots are. Print them as Base64 instead."
+        return Self(.invalidInput, ByteDump.isAbridged(text) ? abridged : usualMessage)
+    }
 }

@@ -43,7 +43,8 @@ extension Command {
         },
         Command(
             "verify PUBLIC SIGNATURE [FILE]", "Check a signature. Needs no TPM.",
-            details: "SIGNATURE is a file: DER or raw, as bytes, Base64 or hex.",
+            details:
+                "SIGNATURE is a file: DER, raw or tpm2-tools' form, as bytes, Base64 or hex, or a key service's JSON.",
             options: [.digest], example: "hwkey verify device.pem report.sig report.pdf"
         ) { call in
             let key = try await call.publicKey(call.name)
@@ -125,8 +126,8 @@ extension Invocation {
         // sha256sum and `openssl dgst` put a file name beside the digest.
         let words = contents.pastedText.split(whereSeparator: \.isWhitespace).map(String.init)
         let hexWords = [words.joined(), words.first, words.last].compactMap { $0 }
-        let readings = hexWords.map { Data(hex: $0) } + [Data(anyBase64: words.joined()), contents]
-        guard let digest = readings.compactMap({ $0 }).first(where: { $0.count == 32 }) else {
+        let readings = hexWords.compactMap { Data(hex: $0) } + ByteDump.readings(of: contents.pastedText) + [contents]
+        guard let digest = readings.first(where: { $0.count == 32 }) else {
             throw HardwareKeyError.usage(
                 "With --digest the input must be a SHA-256 digest: 32 bytes, or those in hex or Base64.")
         }
