@@ -127,7 +127,7 @@ extension FuzzTarget {
             ]
         },
         { try require(try CBOR(parsing: CBOR(parsing: $0).encoded) == CBOR(parsing: $0), "CBOR round-trips") },
-        { _ = try AuthenticatorData(parsing: $0, isAttestation: true) },
+        { _ = try AuthenticatorData(parsing: $0, isAttestation: true, mayBeApples: true) },
         { input in
             let key = try verifier.get().verify(
                 attestation: input, clientDataHash: fixture("client-data").clientDataHash)

@@ -19,12 +19,16 @@ package struct AuthenticatorData {
     let appIDHash: Data
     let counter: UInt32
     private(set) var credential: Credential?
+    private let flags: UInt8
+    private var extensions: CBOR?
 
-    /// Apple sets the credential flag in assertions too, with no credential behind it, so the caller must say.
-    package init(parsing data: Data, isAttestation: Bool) throws {
+    /// - Parameters:
+    ///   - isAttestation: Apple sets the credential flag in assertions too, with no credential behind it.
+    ///   - mayBeApples: From iOS 27, Apple adds extensions without setting their flag.
+    package init(parsing data: Data, isAttestation: Bool, mayBeApples: Bool) throws {
         var reader = ByteReader(data)
         appIDHash = try reader.bytes(32)
-        let flags = try reader.integer(UInt8.self)
+        flags = try reader.integer(UInt8.self)
         counter = try reader.integer()
         if isAttestation {
             guard flags & Self.hasCredential != 0 else { throw Failure.malformed("There is no credential in it.") }
@@ -32,8 +36,25 @@ package struct AuthenticatorData {
                 aaguid: try reader.bytes(16), identifier: try reader.bytes(prefixedBy: UInt16.self),
                 key: try Self.key(try CBOR(from: &reader)))
         }
-        if flags & Self.hasExtensions != 0 { _ = try CBOR(from: &reader) }
+        let mapFollows = reader.nextByte.map { $0 >> 5 == 5 } ?? false
+        if flags & Self.hasExtensions != 0 || (mayBeApples && mapFollows) { extensions = try CBOR(from: &reader) }
         guard reader.isAtEnd else { throw Failure.malformed("There are extra bytes after the authenticator data.") }
+    }
+
+    /// Apple's assertions and ours have the credential flag. One without it is WebAuthn's.
+    var isInWebAuthnsForm: Bool { flags & Self.hasCredential == 0 }
+
+    var bundleVersion: String? {
+        guard case .text(let text)? = extensions?["apple_bundle_version_01"] else { return nil }
+        return String(decoding: text, as: UTF8.self)
+    }
+
+    var validationCategory: UInt32? {
+        switch extensions?["apple_validation_category_01"] {
+        case .bytes(let bytes)?: try? ByteReader.parse(bytes) { try $0.integer(UInt32.self).byteSwapped }
+        case .integer(let number)?: UInt32(exactly: number)
+        default: nil
+        }
     }
 
     /// The presence flag is set only because WebAuthn verifiers demand it.

@@ -19,6 +19,10 @@ public struct RegisteredKey: Sendable, Hashable, Codable {
     public var counter: UInt32
     /// Whether it has been revoked.
     public var isRevoked: Bool
+    /// As ``AttestedKey/bundleVersion``, from the attestation or assertion that was just checked. It is not stored.
+    public internal(set) var bundleVersion: String?
+    /// As ``AttestedKey/validationCategory``, likewise.
+    public internal(set) var validationCategory: UInt32?
 
     /// Creates a record, for example in a registry of your own.
     public init(
@@ -48,6 +52,10 @@ public protocol AttestationRegistry: Sendable {
     /// Raises a key's counter. Throws `revokedKey`, or `replayedAssertion` if it would not rise.
     func advance(_ key: RegisteredKey, to counter: UInt32, using challenge: String, at now: Date) async throws
 
+    /// Uses up a challenge for a key that keeps no counter, as WebAuthn allows. Throws `revokedKey`, or
+    /// `replayedAssertion` unless the stored counter is 0. By default it always throws that.
+    func admitWithoutCounter(_ key: RegisteredKey, using challenge: String, at now: Date) async throws
+
     /// The key with this id, if it is registered for this app.
     func key(id keyID: String, appID: String) async throws -> RegisteredKey?
 
@@ -59,6 +67,11 @@ public protocol AttestationRegistry: Sendable {
 }
 
 extension AttestationRegistry {
+    /// Refuses.
+    public func admitWithoutCounter(_ key: RegisteredKey, using challenge: String, at now: Date) async throws {
+        throw HardwareKeyError(.replayedAssertion, "The key keeps no counter, and this registry needs one.")
+    }
+
     /// Makes and remembers a challenge that can be used once: 43 characters of Base64url.
     public func makeChallenge(lifetime: Duration = .seconds(300)) async throws -> String {
         var challenge = "-"
@@ -83,11 +96,12 @@ extension AttestationVerifier {
             throw HardwareKeyError(.unfitKey, "The attestation is genuine, but only P-256 keys can be registered.")
         }
         let now = clock()
-        let key = try RegisteredKey(
+        var key = try RegisteredKey(
             appID: appID, publicKey: publicKey, format: attested.format,
             registered: Date(timeIntervalSince1970: Double(now.wholeSeconds)),
             counter: attested.counter, isRevoked: false)
         try await registry.add(key, using: challenge, at: now)
+        (key.bundleVersion, key.validationCategory) = (attested.bundleVersion, attested.validationCategory)
         return key
     }
 
@@ -102,9 +116,17 @@ extension AttestationVerifier {
                 .unknownKey,
                 "No key \(keyID.quoted) is registered for the app id \(appID.quoted). Check both, or register the key.")
         }
-        let counter = try counter(of: assertion, clientDataHash: hash, from: key.publicKey)
-        try await registry.advance(key, to: counter, using: challenge, at: clock())
-        key.counter = counter
+        let isApples = key.format == Self.appleFormat
+        let (data, isWebAuthns) = try authenticatorData(
+            of: assertion, clientDataHash: hash, from: key.publicKey, isApples: isApples)
+        if isWebAuthns, data.counter == 0 {
+            try await registry.admitWithoutCounter(key, using: challenge, at: clock())
+        } else {
+            try await registry.advance(key, to: data.counter, using: challenge, at: clock())
+        }
+        key.counter = data.counter
+        key.bundleVersion = isApples ? data.bundleVersion : nil
+        key.validationCategory = isApples ? data.validationCategory : nil
         return key
     }
 

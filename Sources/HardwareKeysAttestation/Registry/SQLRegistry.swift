@@ -93,6 +93,14 @@ public actor SQLRegistry: AttestationRegistry {
         }
     }
 
+    /// Uses up the challenge, if the key's counter has never risen.
+    public func admitWithoutCounter(_ key: RegisteredKey, using challenge: String, at now: Date) async throws {
+        try admit(key, using: challenge, at: now) { database, identity in
+            let sql = "SELECT counter FROM hwkey_keys WHERE id = $1 AND app = $2 AND counter = 0"
+            guard try !database.rows(sql, identity).isEmpty else { throw HardwareKeyError.replayed }
+        }
+    }
+
     /// The key with this id, if it is registered for this app.
     public func key(id keyID: String, appID: String) throws -> RegisteredKey? {
         let identity = try Self.identity(keyID, appID)

@@ -4,9 +4,10 @@ import HardwareKeysCrypto
 import HardwareKeysEncoding
 
 extension AttestationVerifier {
+    static let appleFormat = "apple-appattest"
     private static let nonceExtension = "1.2.840.113635.100.8.2"
     private static let production = "appattest".utf8Data + Data(count: 7)
-    private static let development = "appattestdevelop".utf8Data
+    private static let development = ["appattestdevelop", "appattestsandbox"].map(\.utf8Data)
 
     /// Apple's "Validating apps that connect to your server".
     func verifyApple(_ evidence: Evidence) throws -> AttestedKey {
@@ -25,10 +26,10 @@ extension AttestationVerifier {
         else {
             throw HardwareKeyError.otherKey
         }
-        guard evidence.counter == 0, [Self.production, Self.development].contains(credential.aaguid) else {
+        let isDevelopment = Self.development.contains(credential.aaguid)
+        guard evidence.data.counter == 0, isDevelopment || credential.aaguid == Self.production else {
             throw Failure.malformed("Its counter or environment is not one that App Attest gives.")
         }
-        let isDevelopment = credential.aaguid == Self.development
         guard !isDevelopment || policy.allowsDevelopment else {
             throw HardwareKeyError(
                 .developmentEnvironment,
@@ -36,8 +37,9 @@ extension AttestationVerifier {
         }
         guard policy.accessControl == .unrestricted else { throw unbound }
         return AttestedKey(
-            format: "apple-appattest", derRepresentation: key.derRepresentation, publicKey: key, counter: 0,
+            format: Self.appleFormat, derRepresentation: key.derRepresentation, publicKey: key, counter: 0,
             isDevelopment: isDevelopment,
-            receipt: try? evidence.statement.bytes("receipt"))
+            receipt: try? evidence.statement.bytes("receipt"), bundleVersion: evidence.data.bundleVersion,
+            validationCategory: evidence.data.validationCategory)
     }
 }

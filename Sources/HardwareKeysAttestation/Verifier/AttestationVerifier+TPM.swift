@@ -48,7 +48,8 @@ extension AttestationVerifier {
         try checkAccessControl(of: key)
         return AttestedKey(
             format: "tpm", derRepresentation: try evidence.credential.key.subjectPublicKeyInfo,
-            publicKey: try unlessMalformed { try P256PublicKey(evidence.credential.key) }, counter: evidence.counter,
+            publicKey: try unlessMalformed { try P256PublicKey(evidence.credential.key) },
+            counter: evidence.data.counter,
             tpmManufacturer: identity.manufacturer, tpmModel: identity.model)
     }
 

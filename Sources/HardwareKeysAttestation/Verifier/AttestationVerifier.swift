@@ -29,18 +29,19 @@ public struct AttestationVerifier: Sendable {
         self.clock = clock
     }
 
-    /// Checks a `tpm` or `apple-appattest` attestation object.
+    /// Checks a `tpm` or `apple-appattest` attestation object, or WebAuthn's JSON with one inside.
     public func verify(attestation: Data, clientDataHash: Data) throws -> AttestedKey {
         try rejectingMalformed("attestation", attestation) {
-            let object = try CBOR(parsing: attestation)
+            let object = try CBOR(parsing: try Self.browsersField("attestationObject", in: attestation) ?? attestation)
             let signed = try object.bytes("authData")
-            let data = try AuthenticatorData(parsing: signed, isAttestation: true)
+            let data = try AuthenticatorData(
+                parsing: signed, isAttestation: true, mayBeApples: object["fmt"] == "apple-appattest")
             guard let statement = object["attStmt"], let credential = data.credential,
                 object["fmt"] == "tpm" || object["fmt"] == "apple-appattest"
             else { throw Failure.malformed("Its format is neither tpm nor apple-appattest.") }
             let evidence = Evidence(
                 statement: statement, leaf: try trustedLeaf(of: statement), signed: signed + clientDataHash,
-                credential: credential, counter: data.counter)
+                credential: credential, data: data)
             let key = object["fmt"] == "tpm" ? try verifyTPM(evidence) : try verifyApple(evidence)
             try data.check(appID: appID)
             return key
@@ -51,27 +52,64 @@ public struct AttestationVerifier: Sendable {
     public func verify(assertion: Data, clientDataHash: Data, from key: P256PublicKey, previousCounter: UInt32) throws
         -> UInt32
     {
-        let counter = try counter(of: assertion, clientDataHash: clientDataHash, from: key)
-        guard counter > previousCounter else { throw HardwareKeyError.replayed }
-        return counter
+        try verifiedAssertion(assertion, clientDataHash: clientDataHash, from: key, previousCounter: previousCounter)
+            .counter
     }
 
-    func counter(of assertion: Data, clientDataHash: Data, from key: P256PublicKey) throws -> UInt32 {
+    /// Checks an assertion, and returns all that it says.
+    public func verifiedAssertion(
+        _ assertion: Data, clientDataHash: Data, from key: P256PublicKey, previousCounter: UInt32
+    )
+        throws -> VerifiedAssertion
+    {
+        let data = try authenticatorData(of: assertion, clientDataHash: clientDataHash, from: key, isApples: nil).data
+        guard data.counter > previousCounter else { throw HardwareKeyError.replayed }
+        return VerifiedAssertion(
+            counter: data.counter, bundleVersion: data.bundleVersion, validationCategory: data.validationCategory)
+    }
+
+    /// Checks the signature and the app id.
+    ///
+    /// - Parameter isApples: Whether Apple attested the key; nil if that is not known.
+    func authenticatorData(of assertion: Data, clientDataHash: Data, from key: P256PublicKey, isApples: Bool?) throws
+        -> (
+            data: AuthenticatorData, isWebAuthns: Bool
+        )
+    {
         try rejectingMalformed("assertion", assertion) {
-            let object = try CBOR(parsing: assertion)
-            let signed = try object.bytes("authenticatorData")
-            let data = try AuthenticatorData(parsing: signed, isAttestation: false)
-            guard
-                try key.accepts(
-                    try P256Signature(derRepresentation: try object.bytes("signature")),
-                    for: try Hash.sha256.digest(signed + clientDataHash))
-            else {
+            let (signed, encodedSignature) = try Self.parts(of: assertion)
+            let data = try AuthenticatorData(parsing: signed, isAttestation: false, mayBeApples: isApples != false)
+            let (signature, message) = (try P256Signature(derRepresentation: encodedSignature), signed + clientDataHash)
+            // App Attest hashes the message once more than WebAuthn does.
+            let mayBeWebAuthns = data.isInWebAuthnsForm && isApples != true
+            let isWebAuthns = try mayBeWebAuthns && key.accepts(signature, for: message)
+            guard try isWebAuthns || key.accepts(signature, for: try Hash.sha256.digest(message)) else {
                 throw HardwareKeyError(
                     .invalidSignature, "The assertion was not signed by this key over this client data.")
             }
             try data.check(appID: appID)
-            return data.counter
+            return (data, isWebAuthns)
         }
+    }
+
+    private static func parts(of assertion: Data) throws -> (authenticatorData: Data, signature: Data) {
+        if let data = try browsersField("authenticatorData", in: assertion),
+            let signature = try browsersField("signature", in: assertion)
+        {
+            return (data, signature)
+        }
+        let object = try CBOR(parsing: assertion)
+        return (try object.bytes("authenticatorData"), try object.bytes("signature"))
+    }
+
+    /// From a credential as WebAuthn's `toJSON()` gives it. Nil when the message is no JSON.
+    private static func browsersField(_ name: String, in message: Data) throws -> Data? {
+        guard message.normalizedText.first(where: { !$0.isWhiteSpace }) == UInt8(ascii: "{") else { return nil }
+        let credential = try JSON.decode(JSONValue.self, from: message)
+        guard let field = (credential?["response"] ?? credential)?[name]?.bytes else {
+            throw Failure.malformed("The JSON has no response.\(name) in Base64url.")
+        }
+        return field
     }
 
     private func trustedLeaf(of statement: CBOR) throws -> Certificate {
@@ -98,7 +136,7 @@ struct Evidence {
     /// The authenticator data and the client data hash, which the statement must cover.
     let signed: Data
     let credential: AuthenticatorData.Credential
-    let counter: UInt32
+    let data: AuthenticatorData
 }
 
 extension HardwareKeyError {

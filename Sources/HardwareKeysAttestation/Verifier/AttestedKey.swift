@@ -19,6 +19,20 @@ public struct AttestedKey: Sendable {
     public internal(set) var isDevelopment = false
     /// For `apple-appattest`, the receipt for Apple's fraud metric. It has not been checked.
     public internal(set) var receipt: Data?
+    /// For `apple-appattest` from iOS 27 on, the app's bundle version.
+    public internal(set) var bundleVersion: String?
+    /// For `apple-appattest` from iOS 27 on, Apple's number for how the app was distributed, such as 4 for the App Store.
+    public internal(set) var validationCategory: UInt32?
+}
+
+/// What an assertion that checked out says. Only a key that Apple attested vouches for the app's details.
+public struct VerifiedAssertion: Sendable {
+    /// The counter to store.
+    public let counter: UInt32
+    /// As ``AttestedKey/bundleVersion``, for the app as it is now.
+    public let bundleVersion: String?
+    /// As ``AttestedKey/validationCategory``.
+    public let validationCategory: UInt32?
 }
 
 /// What a verifier accepts and demands, beyond a genuine key.

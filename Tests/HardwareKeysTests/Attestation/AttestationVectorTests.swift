@@ -100,6 +100,7 @@ extension CBOR {
             }
             let key = try verify()
             #expect(try key.publicKey?.keyID == vector.keyId.bytes.base64EncodedString() && key.receipt != nil)
+            #expect(key.bundleVersion == nil && key.validationCategory == nil)
             #expect(key.isDevelopment == (vector.environment.text == "development"))
             #expect(try await outcome { try verify(.init()) } == (key.isDevelopment ? .developmentEnvironment : nil))
             await expectError(.wrongAppID) { try verify(appID: "other") }
@@ -130,6 +131,20 @@ extension CBOR {
                 }
             }
         }
+    }
+
+    @Test func applesSampleWithExtensionsVerifies() throws {
+        let file = try Vector.load("app-attest/app_attest_extensions.json")
+        let vector = try #require(file.attestations.all.first)
+        let (attestation, hash, date) = (
+            try vector.attestationObject.bytes, try vector.clientDataHash.bytes, try vector.validAt.date
+        )
+        let roots = try TrustedRoots(parsing: Vector.file("app-attest/" + file.root.file.text))
+        let verifier = AttestationVerifier(appID: vector.appId.text, roots: roots) { date }
+        let key = try verifier.verify(attestation: attestation, clientDataHash: hash)
+        #expect(try key.publicKey?.x963Representation == vector.publicKey.bytes)
+        #expect(key.bundleVersion == "1" && key.validationCategory == 1)
+        try expectAlterationsFail(attestation, hash, verifier)
     }
 
     @Test func realEndorsementCertificatesAreAcceptedAsStored() async throws {

@@ -99,6 +99,39 @@ struct RegistryTests {
         }
     }
 
+    @Test(arguments: kinds) func aWebAuthnKeyMayKeepNoCounterUntilItHasOne(kind: String) async throws {
+        try await withRegistry(kind) { registry, _ in
+            func checkWebAuthn(_ counter: UInt32, _ challenge: String) async throws {
+                let data = try Hash.sha256.digest(key.appID.utf8Data) + [5] + Data(bigEndian: counter)
+                let signature = try signer.signature(for: data + challenge.utf8Data.clientDataHash).derRepresentation
+                try await verifier.check(
+                    assertion: CBOR.map(["signature": .bytes(signature), "authenticatorData": .bytes(data)]).encoded,
+                    clientData: challenge.utf8Data, challenge: challenge, keyID: key.keyID, in: registry)
+            }
+            let first = try await registry.makeChallenge()
+            await expectError(.replayedAssertion) { try await check(0, first, in: registry) }
+            try await checkWebAuthn(0, first)
+            await expectError(.usedChallenge) { try await checkWebAuthn(0, first) }
+            try await checkWebAuthn(0, registry.makeChallenge())
+            try await checkWebAuthn(3, registry.makeChallenge())
+            await expectError(.replayedAssertion) { try await checkWebAuthn(0, registry.makeChallenge()) }
+            try await registry.revoke(keyID: key.keyID)
+            await expectError(.revokedKey) { try await checkWebAuthn(0, registry.makeChallenge()) }
+        }
+    }
+
+    @Test func anAssertionTellsTheAppsDetailsWithoutARegistry() throws {
+        let details = CBOR.map([
+            "apple_bundle_version_01": "2.1", "apple_validation_category_01": .bytes(Data([4, 0, 0, 0])),
+        ])
+        let data = try AuthenticatorData.assertion(appID: key.appID, counter: 7) + details.encoded
+        let signature = try signer.signature(for: Hash.sha256.digest(data + message.clientDataHash)).derRepresentation
+        let found = try verifier.verifiedAssertion(
+            CBOR.map(["signature": .bytes(signature), "authenticatorData": .bytes(data)]).encoded,
+            clientDataHash: message.clientDataHash, from: key.publicKey, previousCounter: 6)
+        #expect(found.counter == 7 && found.bundleVersion == "2.1" && found.validationCategory == 4)
+    }
+
     @Test(arguments: kinds) func ofSixteenRacingVerifiersExactlyOneWins(kind: String) async throws {
         try await withRegistry(kind) { registry, place in
             let servers = try await concurrently(16) { _ in try await place.open() }
