@@ -15,6 +15,9 @@ package struct StoredFormat: Sendable {
         self.name = name
     }
 
+    /// Whether `data` starts with this format's letters and version.
+    package func isClaimed(by data: Data) -> Bool { data.starts(with: magic + [version]) }
+
     package func frame(_ body: Data) throws -> Data {
         let content = magic + [version] + body
         return content + (try Hash.sha256.digest(content))

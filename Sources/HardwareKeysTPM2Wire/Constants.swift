@@ -96,6 +96,7 @@ package enum TPMHandle {
     package static let storageRootKey: UInt32 = 0x8100_0001
 
     package static func isIndex(_ handle: UInt32) -> Bool { handle >> 24 == 0x01 }
+    package static func isTransient(_ handle: UInt32) -> Bool { handle >> 24 == 0x80 }
     package static func isPersistent(_ handle: UInt32) -> Bool { handle >> 24 == 0x81 }
 }
 

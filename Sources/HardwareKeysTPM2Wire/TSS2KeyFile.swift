@@ -15,6 +15,7 @@ package struct TSS2KeyFile: Sendable {
     package private(set) var kind = Kind.loadable
     package private(set) var hasEmptyAuth = false
     package private(set) var hasPolicy = false
+    package private(set) var hasRSAParent = false
     package let parent: UInt32
     /// Unparsed, since it may be any kind of object.
     package let publicArea: Data
@@ -45,9 +46,11 @@ package struct TSS2KeyFile: Sendable {
             publicArea = try ByteReader.parse(try last[1].contents(of: DER.Tag.octetString)) { try $0.sized() }
             privateArea = try ByteReader.parse(try last[2].contents(of: DER.Tag.octetString)) { try $0.sized() }
             for field in fields.dropFirst().dropLast(3) {
-                if field.tag == DER.Tag.explicit(0) {
-                    hasEmptyAuth = try DER(parsing: field.contents).contents(of: DER.Tag.boolean).contains { $0 != 0 }
+                func flag() throws -> Bool {
+                    try DER(parsing: field.contents).contents(of: DER.Tag.boolean).contains { $0 != 0 }
                 }
+                if field.tag == DER.Tag.explicit(0) { hasEmptyAuth = try flag() }
+                if field.tag == DER.Tag.explicit(5) { hasRSAParent = try flag() }
                 let (policy, signedPolicy) = (DER.Tag.explicit(1), DER.Tag.explicit(3))
                 if field.tag == policy || field.tag == signedPolicy { hasPolicy = true }
             }

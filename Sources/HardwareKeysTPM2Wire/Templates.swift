@@ -22,6 +22,16 @@ extension PublicArea {
         }
     }
 
+    /// What `tpm2_createprimary` makes with `-G ecc`, and with no option. They count failed tries.
+    package static var tpm2ToolsParents: [PublicArea] {
+        [standardParent.key, .rsa(bits: 2048, exponent: 0, modulus: Data())].map { key in
+            var template = standardParent
+            template.attributes.remove(.noDA)
+            template.key = key
+            return template
+        }
+    }
+
     /// Restricted, so that it signs only what the TPM itself states.
     package static var attestationKey: PublicArea {
         var template = PublicArea(attributes: [.resident, .userWithAuth, .noDA, .restricted, .sign])

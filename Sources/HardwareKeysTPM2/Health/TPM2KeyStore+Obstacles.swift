@@ -18,10 +18,10 @@ extension Workspace {
         let ofBootStates = try refusals(among: keys.map(\.accessControl)) {
             try checkBootState(for: $0, approvals: approvals)
         }
-        let lockout = keys.contains(where: \.countsTries) ? try Lockout(reading: bus) : nil
+        let lockout = keys.contains(where: \.isBlockedByLockout) ? try Lockout(reading: bus) : nil
         let ofLockout = lockout?.triesLeft == 0 ? Lockout.lockedOut(nil, state: lockout) : nil
         return keys.map { key in
-            ofParents[key.parent] ?? ofBootStates[key.accessControl] ?? (key.countsTries ? ofLockout : nil)
+            ofParents[key.parent] ?? ofBootStates[key.accessControl] ?? (key.isBlockedByLockout ? ofLockout : nil)
         }
     }
 

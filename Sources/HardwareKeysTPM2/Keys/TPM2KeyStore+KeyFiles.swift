@@ -26,6 +26,7 @@ extension TPM2KeyStore {
         }
         let parent = try await tpm.run(repeating: .safe) { workspace in
             _ = try workspace.load(wrapped)
+            if wrapped.parent.recipe != nil { return try workspace.storedHandle(of: wrapped.parent) }
             // Where the parent is now: behind an owner password, readers could not derive it.
             return try workspace.reference(to: try workspace.selectParent(wrapped.parent)).handle
         }
@@ -48,13 +49,22 @@ extension TPM2KeyStore {
         let wrapped = try await tpm.run(repeating: .safe) { try $0.adopt(file, publicArea, access) }
         let warnings: [(Bool, String)] = [
             (
-                wrapped.countsTries && !access.requiresPIN,
+                wrapped.isBlockedByLockout && !access.requiresPIN,
                 "The key is not immune to lockout: it stops working while the TPM is locked out, and a power cut after using it counts as a wrong PIN."
             ),
             (wrapped.countsTries && access.requiresPIN, "Like every key with a PIN, the key is not immune to lockout."),
             (
                 !wrapped.countsTries && access.requiresPIN,
                 "The TPM does not count wrong PINs for this key, so its PIN can be guessed without limit."
+            ),
+            (
+                wrapped.parent.recipe != nil,
+                "The key's parent is another tool's, and is derived when needed. Setting a password for the TPM's "
+                    + "owner or endorsement keys can stop that."
+            ),
+            (
+                wrapped.parent.recipe?.isRSA == true,
+                "That parent is an RSA key, which takes a chip many seconds to derive."
             ),
         ]
         return Adoption(
@@ -90,38 +100,13 @@ extension TPM2KeyStore {
         guard key.scheme == nil || key.scheme == .ecdsaSHA256 || key.scheme?.algorithm == TPMAlgorithm.ecdh else {
             throw refusal("a key that is fixed to another scheme than ECDSA with SHA-256")
         }
-        guard file.parent == TPMHandle.owner || TPMHandle.isPersistent(file.parent) else {
-            throw refusal("a key whose parent was temporary")
+        guard
+            [TPMHandle.owner, TPMHandle.endorsement].contains(file.parent) || TPMHandle.isPersistent(file.parent)
+                || TPMHandle.isTransient(file.parent)
+        else {
+            throw refusal("a key whose parent was temporary, or the firmware's")
         }
         _ = try P256PublicKey(x963Representation: key.point ?? Data())
-        return key
-    }
-}
-
-extension Workspace {
-    fileprivate func adopt(_ file: TSS2KeyFile, _ publicArea: PublicArea, _ access: AccessControl) throws -> WrappedKey
-    {
-        let foreign = Refusal(
-            .foreignKey,
-            "The file is damaged, or was made by another TPM or under another parent key. Adopt it where it was made.")
-        guard let reference = try parent(meantBy: file.parent) else { throw foreign }
-        guard parent?.isFitParent == true else {
-            throw Refusal(
-                .unsupported,
-                "The key's parent counts failed tries, so even loading the key could cost one. Create a new key instead."
-            )
-        }
-        let key = try unlessMalformed {
-            try WrappedKey(
-                parent: reference, publicArea: publicArea, privateArea: file.privateArea, accessControl: access,
-                isAdopted: true)
-        }
-        guard let key else { throw foreign }
-        do {
-            _ = try load(key)
-        } catch let status as ResponseCode where status.blamesParameter {
-            throw foreign
-        }
         return key
     }
 }

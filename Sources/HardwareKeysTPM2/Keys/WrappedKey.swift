@@ -9,11 +9,17 @@ package struct ParentReference: Hashable, Sendable {
     /// A persistent handle, or the owner hierarchy for the standard parent.
     package let handle: UInt32
     let name: Data
+    /// Set for another tool's parent that has to be derived.
+    var recipe: ParentRecipe?
+
+    var countsTries: Bool { recipe?.countsTries ?? false }
 }
 
 /// What a key's `dataRepresentation` holds.
 package struct WrappedKey: Sendable {
     private static let format = StoredFormat("HWKT", version: 1, name: "TPM key file")
+    /// Only for a key whose parent has a recipe. There is no version 2, which release 0.1.0's tests take for unknown.
+    private static let formatWithRecipe = StoredFormat("HWKT", version: 3, name: "TPM key file")
 
     package let parent: ParentReference
     package let publicArea: PublicArea
@@ -48,9 +54,12 @@ package struct WrappedKey: Sendable {
         func damaged(_ reason: String) -> any Error {
             HardwareKeyError(.damaged, "The key file is damaged: \(reason). Restore it from a backup.")
         }
-        self = try Self.format.parse(data, damaged: damaged) { reader in
+        let hasRecipe = Self.formatWithRecipe.isClaimed(by: data)
+        self = try (hasRecipe ? Self.formatWithRecipe : Self.format).parse(data, damaged: damaged) { reader in
             try WrappedKey(
-                parent: ParentReference(handle: reader.integer(), name: reader.sized()),
+                parent: ParentReference(
+                    handle: reader.integer(), name: reader.sized(),
+                    recipe: hasRecipe ? ParentRecipe(from: &reader) : nil),
                 publicArea: PublicArea(parsing: reader.sized()), privateArea: reader.sized(),
                 accessControl: AccessControl(from: &reader), isAdopted: reader.flag())
         }
@@ -58,10 +67,10 @@ package struct WrappedKey: Sendable {
 
     package var encoded: Data {
         get throws {
-            var body = try Data(bigEndian: parent.handle) + parent.name.sized + publicArea.encoded.sized
-            body += try privateArea.sized + accessControl.encoded
+            var body = try Data(bigEndian: parent.handle) + parent.name.sized + (parent.recipe?.encoded ?? Data())
+            body += try publicArea.encoded.sized + privateArea.sized + accessControl.encoded
             body.append(flag: isAdopted)
-            return try Self.format.frame(body)
+            return try (parent.recipe == nil ? Self.format : Self.formatWithRecipe).frame(body)
         }
     }
 
@@ -74,6 +83,8 @@ package struct WrappedKey: Sendable {
 
     /// Whether a failed authorization counts toward the TPM's lockout.
     var countsTries: Bool { !publicArea.attributes.contains(.noDA) }
+
+    var isBlockedByLockout: Bool { countsTries || parent.countsTries }
 
     static func template(for options: KeyOptions) throws -> PublicArea {
         var template = PublicArea(attributes: .resident)

@@ -9,6 +9,14 @@ extension Workspace {
 
     /// Finds the very key that `reference` names.
     func selectParent(_ reference: ParentReference) throws -> ESYS.Object {
+        var message =
+            "The key was made by another TPM, or by this one before it was cleared. Only the TPM that made it can use it."
+        if let recipe = reference.recipe {
+            guard let found = try selectParent(named: reference.name, from: recipe) else {
+                throw Refusal(.foreignKey, message)
+            }
+            return found
+        }
         if let parent, parent.name == reference.name { return parent }
         func isWanted(_ key: ESYS.Object) -> Bool { key.name == reference.name }
         let handle = reference.handle == TPMHandle.owner ? TPMHandle.storageRootKey : reference.handle
@@ -16,8 +24,6 @@ extension Workspace {
         let mayBeAnothers = reference.handle == TPMHandle.storageRootKey
         if mayBeAnothers, let found = try findEvictedParent(named: reference.name) { return found }
 
-        var message =
-            "The key was made by another TPM, or by this one before it was cleared. Only the TPM that made it can use it."
         if mayBeAnothers {
             message +=
                 " If another program's key was removed from 0x81000001, have that program store it again, "

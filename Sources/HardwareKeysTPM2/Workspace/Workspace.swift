@@ -61,7 +61,10 @@ final class Workspace {
         }
         let parent = try selectParent(key.parent)
         try freeSlot()
-        let handle = try esys.load(key.publicArea, privateArea: key.privateArea, under: parent.handle)
+        func send() throws -> ESYS.Handle {
+            try esys.load(key.publicArea, privateArea: key.privateArea, under: parent.handle)
+        }
+        let handle = try key.parent.countsTries ? authorizingCountingParent(send) : send()
         // Nothing authenticates a handle, and a garbled one could send this key's PIN to its neighbour.
         let handlesInUse = try (keys.map(\.handle) + [parent.handle]).map(esys.tpmHandle)
         guard !handlesInUse.contains(try esys.tpmHandle(of: handle))
