@@ -11,7 +11,7 @@ from support import eventually, is_running
 REPORTER = """#!/usr/bin/perl
 use strict;
 my @descriptors = grep { -e "/proc/$$/fd/$_" } 0 .. 99;
-my @state = map { open(my $file, '<', "/proc/$$/$_"); grep { /^(SigBlk|SigIgn|Umask|Max)/ } <$file> } 'status', 'limits';
+my @state = map { open(my $file, '<', "/proc/$$/$_"); grep { /^(SigBlk|SigIgn|Umask|Max)/ } <$file> } qw(status limits);
 my @variables = sort grep { /^(TSS2|LISTEN|SSH_ASKPASS_PROMPT)/ } keys %ENV;
 open(my $report, '>', 'report');
 print $report @state, "files @descriptors\\nvariables @variables\\n";

@@ -49,7 +49,8 @@ class Phone:
         data += cose(self.point) + ending
         leaf = self.sh(
             "openssl req -x509 -key phone.key -subj /CN=Key -CA root.pem -CAkey root.key -outform der "
-            f"-addext basicConstraints=CA:FALSE -addext 1.2.840.113635.100.8.2=DER:3024a1220420{sha(data + client).hex()}"
+            "-addext basicConstraints=CA:FALSE "
+            f"-addext 1.2.840.113635.100.8.2=DER:3024a1220420{sha(data + client).hex()}"
         )
         self.sh.write("object", cbor2.dumps({"fmt": "apple-appattest", "attStmt": {"x5c": [leaf]}, "authData": data}))
         return f"hwkey verifier register --roots root.pem --attestation object {options}"

@@ -1,5 +1,7 @@
+import ctypes
 import getpass
 import os
+import re
 import signal
 import socket
 import struct
@@ -184,6 +186,9 @@ def test_signing_reads_only_the_keys_own_file(client):
     client("hwkey key create k; hwkey key create other; hwkey key public k --format ssh > k.pub")
     agent = client.start_agent("--key k --key other --key missing")
     assert b"missing" in agent.stderr.readline()
-    # Whoever opened this would wait for ever.
-    client("mkfifo pipe; mv pipe home/keys/other.key; ssh-add -T k.pub; rm home/keys/other.key")
+    libc, opened = ctypes.CDLL(None), 0x20
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        libc.inotify_add_watch(events.fileno(), bytes(client.folder / "home/keys"), opened)
+        client("ssh-add -T k.pub")
+        assert re.findall(rb"\w+\.key", events.read(4096)) == [b"k.key"]
     client.says("hwkey key delete k; hwkey key create k; ssh-add -T k.pub", "agent refused", 1)

@@ -119,3 +119,9 @@ def test_a_stopped_or_killed_waiter_holds_up_nobody(emulated):
     assert last.wait() == 0
     stopped.send_signal(signal.SIGCONT)
     assert stopped.wait() == 0
+
+
+def test_a_pipe_in_the_place_of_a_stored_file_is_not_waited_for(emulated):
+    emulated("mkdir -p home/keys; mkfifo home/vault home/keys/k.key")
+    for command in ("vault status", "sign k message"):
+        emulated.says(f"hwkey {command}", "damaged", 2)

@@ -5,7 +5,8 @@ import HardwareKeysEncoding
 package enum FileSystem {
     /// Nil only when the file is certainly not there. One that cannot be read is an error.
     package static func contents(of path: String, limit: Int) throws -> Data? {
-        let descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)
+        // Without O_NONBLOCK, a pipe in the place of a stored file would be waited for without end.
+        let descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
         guard descriptor >= 0 else {
             let reason = errno
             if reason == ENOENT, try !exists(path) { return nil }
