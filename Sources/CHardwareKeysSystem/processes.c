@@ -3,9 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,6 +73,13 @@ pid_t hwk_spawn(const struct hwk_launch *launch) {
 // PR_SET_PDEATHSIG would fire when the spawning thread ends, not the process.
 int hwk_terminate_on_close(int pipe, pid_t target) {
     return fcntl(pipe, F_SETOWN, target) < 0 || fcntl(pipe, F_SETSIG, SIGTERM) < 0 ? -1 : fcntl(pipe, F_SETFL, O_ASYNC);
+}
+
+bool hwk_may_change_user(void) {
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    const unsigned needed = CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID);
+    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & needed) == needed;
 }
 
 int hwk_forbid_inspection(void) { return prctl(PR_SET_DUMPABLE, 0); }

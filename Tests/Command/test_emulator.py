@@ -69,3 +69,11 @@ def test_a_swtpm_that_waits_is_switched_on(emulated, control):
         sh.says("hwkey random 1", "not-need-init,startup-clear", 5)
         sh("swtpm_ioctl -i --unix elsewhere")
     sh("hwkey key create k; hwkey sign k message | hwkey verify k - message")
+
+
+def test_a_state_that_was_restored_after_an_interrupt_is_left_alone(emulated):
+    emulated("hwkey key create k --home backup; hwkey key create k --pin-file pin; mkdir bin")
+    emulated.script("bin/swtpm", f'exec {sys.executable} {ROOT}/Tests/Command/interrupting_swtpm.py "$@"')
+    interrupted = emulated.using(SWTPM=shutil.which("swtpm"), SIGNAL="9", NTH="2")
+    assert interrupted.run("PATH=$PWD/bin:$PATH exec hwkey sign k message --pin-file pin")[0] == -9
+    emulated("cp -r backup/keys home; mv backup/emulator/tpm2-00.permall home/emulator; hwkey sign k message")

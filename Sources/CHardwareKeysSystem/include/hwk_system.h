@@ -48,6 +48,9 @@ int hwk_terminate_on_close(int pipe, pid_t target);
 /// Makes a signal do nothing here. Unlike ignoring it, that does not carry over to programs that we start.
 void hwk_absorb_signal(int number);
 
+/// Root may have been stripped of that right.
+bool hwk_may_change_user(void);
+
 /// Keeps this process out of core dumps and away from other processes of the same user.
 int hwk_forbid_inspection(void);
 

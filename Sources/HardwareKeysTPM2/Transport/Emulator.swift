@@ -1,3 +1,4 @@
+import CHardwareKeysSystem
 import FoundationEssentials
 import Glibc
 import HardwareKeys
@@ -11,6 +12,7 @@ import HardwareKeysTPM2Wire
 final class Emulator: Transport {
     private static let storeVolatileCommand: UInt32 = 10
 
+    private static let largestState = 16 << 20
     private static let stateFile = "/tpm2-00.permall"
     private static let cleanStateFile = "/before-pin.permall"
 
@@ -52,7 +54,7 @@ final class Emulator: Transport {
 
     /// Whom swtpm runs as when root uses a user's emulator, since it writes its state anew all the time.
     private static func user(of folder: String) -> String? {
-        guard let user = Ownership.user(of: folder)?.id else { return nil }
+        guard let user = Ownership.user(of: folder)?.id, hwk_may_change_user() else { return nil }
         let isStillRoots = [stateFile, "/.lock"].contains { FileStamp(path: folder + $0)?.owner == 0 }
         return isStillRoots ? nil : String(user)
     }
@@ -78,9 +80,11 @@ final class Emulator: Transport {
         } catch  where error.hardwareKeyCode != .timedOut {
             let log = (try? FileSystem.contents(of: folder + "/swtpm.log", limit: Limit.smallFile))?.pastedText
             let said = log?.split(separator: "\n").first.map { " It said: \($0.quoted)." } ?? ""
+            let isRoots = geteuid() != 0 && FileStamp(path: folder + Self.stateFile)?.owner == 0
+            let ownership = isRoots ? " Its state belongs to root: have root `chown -R` the folder to you." : ""
             throw HardwareKeyError(
                 .hardwareUnavailable,
-                "The emulator stopped.\(said) Check that `swtpm` runs in a shell, that \(folder.quoted) can be read and "
+                "The emulator stopped.\(said)\(ownership) Check that `swtpm` runs in a shell, that \(folder.quoted) can be read and "
                     + "written, and that no other swtpm uses it.")
         }
     }
@@ -98,11 +102,11 @@ final class Emulator: Transport {
 
     private static func restoreCleanState(in folder: String) throws {
         let clean = folder + cleanStateFile
-        guard try FileSystem.exists(clean) else { return }
-        // Whoever deleted the state wants a new TPM.
-        if try FileSystem.exists(folder + stateFile), rename(clean, folder + stateFile) != 0 {
-            throw Failure.system("restore \(clean.quoted)")
-        }
+        guard let before = try FileSystem.contents(of: clean, limit: Self.largestState) else { return }
+        let now = try FileSystem.contents(of: folder + stateFile, limit: Self.largestState) ?? Data()
+        // Using a PIN changes a byte or two. Any more, and the state was restored or used by something else meanwhile.
+        let isSuccessor = now.count == before.count && zip(now, before).count { $0 != $1 } <= 8
+        if isSuccessor, rename(clean, folder + stateFile) != 0 { throw Failure.system("restore \(clean.quoted)") }
         try FileSystem.remove(clean)  // Renaming does nothing if both names are one file's.
     }
 
