@@ -34,7 +34,13 @@
                     .invalidInput,
                     "The PostgreSQL connection string is malformed. Write it as postgresql://USER@HOST/DATABASE.")
             }
-            libpq.conninfoFree(parsed)
+            defer { libpq.conninfoFree(parsed) }
+            guard !Self.hasStrayPassword(parsed) else {
+                throw HardwareKeyError(
+                    .invalidInput,
+                    "In the PostgreSQL connection string, the password has become part of another setting. Give each "
+                        + "setting a value, and put spaces between them.")
+            }
             // Later entries win, so the description can override these.
             let names = CStrings(["connect_timeout", "tcp_user_timeout", "dbname"])
             let seconds = max(2, connectTimeout.bounded.components.seconds)  // libpq's least.
@@ -46,6 +52,15 @@
             }
             guard libpq.status(connection) == CONNECTION_OK else { throw failure() }
             _ = libpq.setNoticeProcessor(connection, { _, _ in }, nil)
+        }
+
+        /// libpq and the server repeat any other setting in their errors.
+        private static func hasStrayPassword(_ options: UnsafeMutablePointer<PQconninfoOption>) -> Bool {
+            sequence(first: options) { $0 + 1 }.prefix { $0.pointee.keyword != nil }.contains { option in
+                guard let value = option.pointee.val, !String(cString: option.pointee.keyword).hasSuffix("password")
+                else { return false }
+                return ["password=", "passwd=", "pwd="].contains(where: String(cString: value).lowercased().contains)
+            }
         }
 
         deinit { libpq.finish(connection) }
@@ -80,9 +95,11 @@
 
         func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value {
             // At stricter levels the loser of a race would get an error instead of its reason.
-            // The server's own limit ends its wait for a lock soon after we have stopped listening.
+            // Unless the server has a limit, this ends its wait for a lock soon after we have stopped listening.
             let milliseconds = Int32(clamping: (timeout.components.seconds + 2) * 1000)
-            let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = \(milliseconds)"
+            let begin =
+                "BEGIN ISOLATION LEVEL READ COMMITTED; "
+                + "SELECT set_config('lock_timeout', '\(milliseconds)', true) WHERE current_setting('lock_timeout') = '0'"
             guard libpq.sendQuery(connection, begin) == 1 else { throw failure() }
             _ = try answer()
             return try committing(body) { try rows($0, []) }

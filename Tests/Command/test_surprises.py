@@ -71,6 +71,11 @@ def test_a_keyword_string_reaches_postgresql_and_is_no_file(postgres):
         ("Server=/nowhere;Password=hunter2", 2),
         ("keepalives=x password='hunter2", 2),
         ("postgresql:me:hunter2@db", 2),
+        ("me:hunter2@db/keys", 2),
+        ("user= password=hunter2", 2),
+        ("host=/nowhere&Passwd=hunter2", 2),
+        ("client_encoding=utf8 host=/nowhere", 6),
+        ("'host=/nowhere dbname=keys'", 2),
     ]:
         status, _, errors = sh.run(f'hwkey verifier challenge --registry "{registry}"')
         assert status == expected and "hunter2" not in errors, errors

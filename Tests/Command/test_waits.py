@@ -66,6 +66,7 @@ def test_a_lock_in_postgresql_is_waited_for_until_the_timeout(postgres):
     holder.stdin.write(b"BEGIN; LOCK hwkey_challenges; SELECT 'held';\n")
     assert holder.stdout.readline() == b"held\n"
     postgres.says("hwkey verifier challenge --timeout 1", "1 second for an answer from PostgreSQL", 6)
+    postgres.says("PGOPTIONS='-c lock_timeout=1' hwkey verifier challenge --timeout 86400", "lock timeout", 6)
     eventually(lambda: postgres("psql -Atc 'SELECT count(*) FROM pg_locks WHERE NOT granted'") == b"0\n")
     terminal = postgres.terminal("hwkey verifier challenge").answer("for an answer from PostgreSQL", "")
     holder.communicate()

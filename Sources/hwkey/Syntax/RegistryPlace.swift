@@ -8,7 +8,7 @@ enum RegistryPlace {
     case file(String)
     case postgres(String)
 
-    /// libpq's keywords that a connection string starts with, and those of other drivers, which it will refuse.
+    /// libpq's usual keywords, and those of other drivers, which it will refuse.
     private static let keywords: Set = [
         "host", "hostaddr", "port", "dbname", "user", "password", "passfile", "service", "options", "application_name",
         "connect_timeout", "target_session_attrs", "sslmode", "sslcert", "sslkey", "sslrootcert", "sslpassword",
@@ -19,7 +19,7 @@ enum RegistryPlace {
         let trimmed = text.trimmed
         if trimmed.hasPrefix("postgres://") || trimmed.hasPrefix("postgresql://") {
             self = .postgres(trimmed)
-        } else if Self.startsWithKeyword(trimmed) || Self.hasPassword(trimmed) {
+        } else if Self.hasKeyword(trimmed) || Self.hasPassword(trimmed) {
             self = try Self.keywordString(text)
         } else if text.isEmpty || text.contains("://") || Self.isMistypedURL(text) {
             throw HardwareKeyError.usage("The registry is a file's path, a postgresql:// URL or host=… dbname=….")
@@ -49,11 +49,19 @@ enum RegistryPlace {
         return .postgres(text)
     }
 
+    private static func hasKeyword(_ text: String) -> Bool {
+        startsWithKeyword(text)
+            || text.split { $0.isWhitespace || "'\";".contains($0) }.contains(where: startsWithKeyword)
+    }
+
     private static func startsWithKeyword(_ text: some StringProtocol) -> Bool {
         text.contains("=") && keywords.contains(text.prefix { $0 != "=" }.trimmed.lowercased())
     }
 
     private static func isMistypedURL(_ text: String) -> Bool {
-        ["postgres:", "postgresql:"].contains(where: text.lowercased().hasPrefix) && FileSystem.mode(of: text) == nil
+        let start = text.lowercased().prefix { $0 != "/" }
+        let hasScheme = ["postgres:", "postgresql:"].contains(where: start.hasPrefix)
+        let hasCredentials = start.drop { $0 != ":" }.contains("@")
+        return (hasScheme || hasCredentials) && FileSystem.mode(of: text) == nil
     }
 }
