@@ -112,7 +112,11 @@ final class IdentityCatalog: Sendable {
         for key in keys {
             var blobs: [Data] = []
             do {
-                for certificate in try directory.sshCertificates(for: key) where !certificate.isForHost {
+                let (certificates, damagedCount) = try directory.sshCertificates(for: key)
+                if damagedCount > 0 {
+                    remarks.append("A certificate of the \(key.label) is damaged. Install it again.")
+                }
+                for certificate in certificates where !certificate.isForHost {
                     if certificate.hasExpired(at: now) {
                         remarks.append("For the \(key.label), \(certificate.label) has expired, and is not offered.")
                     } else if certificate.hasBegun(at: now) {

@@ -21,7 +21,8 @@ extension KeyDirectory {
         if !key.usage.contains(.signing) { warnings.append("the \(key.label) cannot sign, so SSH cannot use it.") }
         var notes: [String] = []
         try files.withLock {
-            let installed = try unlessMalformed { try sshCertificates(for: key) } ?? []
+            let (installed, damagedCount) = try sshCertificates(for: key)
+            if damagedCount > 0 { warnings.append("damaged certificates that were removed: \(damagedCount).") }
             var kept = given
             for old in installed where !given.contains(where: { $0.blob == old.blob }) {
                 // One that is not valid now must not push out one that is.
@@ -47,13 +48,14 @@ extension KeyDirectory {
         return (notes, warnings)
     }
 
-    func sshCertificates(for key: HardwareKey) throws -> [SSHCertificate] {
-        guard let contents = try FileSystem.contents(of: try certificatePath(key), limit: Limit.smallFile) else {
-            return []
+    /// The installed certificates, and how many lines are no certificate of this key.
+    func sshCertificates(for key: HardwareKey) throws -> (whole: [SSHCertificate], damagedCount: Int) {
+        let contents = try FileSystem.contents(of: try certificatePath(key), limit: Limit.smallFile) ?? Data()
+        let lines = contents.pastedText.split(separator: "\n")
+        let whole = try lines.compactMap { line in
+            try unlessMalformed { try SSHCertificate.all(in: Data(line.utf8)).first { $0.publicKey == key.publicKey } }
         }
-        let certificates = try SSHCertificate.all(in: contents)
-        for certificate in certificates { try Self.check(certificate, isFor: key) }
-        return certificates
+        return (whole, lines.count - whole.count)
     }
 
     private func certificatePath(_ key: HardwareKey) throws -> String {

@@ -60,3 +60,10 @@ def test_a_wrapped_certificate_is_read_and_a_damaged_one_refused(user, kind):
         user.says("hwkey ssh-certificate k", "changed or cut short", 2, line)
     user("hwkey ssh-certificate k", "\r\n".join([name, *textwrap.wrap(text, 72), "a comment"]).encode("utf-16"))
     assert offered(user) == ["whole"]
+
+
+def test_one_damaged_certificate_does_not_take_the_others_with_it(user):
+    user(f"{install('lab', 'kept')}; {install('office', 'cut')}; sed -i '1s/.\\{{40\\}}$//' home/keys/k-cert.pub")
+    assert offered(user) == ["kept"]
+    user.says(install("office", "renewed"), "damaged certificates that were removed: 1")
+    assert offered(user) == ["renewed", "kept"]
