@@ -63,13 +63,17 @@ public struct AlternativeName: Sendable {
         var (kind, value) = Self.labelled(text) ?? (Kind(toldFrom: text.trimmed), text.trimmed)
         if Self.labelled(text) == nil, kind == .uri {
             let scheme = value.prefix { $0 != ":" }.lowercased()
-            if !Self.usualSchemes.contains(scheme), let host = Self.host(beforePortIn: value) {
+            if let host = Self.host(beforePortIn: value) {
                 doubt = "an alternative name has no port, so \(value.quoted) became \(host.quoted)."
                 (kind, value) = (Kind(toldFrom: host), host)
             } else if !Self.usualSchemes.contains(scheme), !value.contains("://") {
                 doubt =
                     "the alternative name \(value.quoted) was taken for a URI. The labels are DNS:, IP:, email: and URI:."
             }
+        }
+        if text.trimmed == "critical" {
+            doubt =
+                "\"critical\" was taken for a host's name. Names are marked critical exactly when the subject is empty."
         }
         let isPrintableASCII = value.utf8.allSatisfy { $0 > 32 && $0 < 127 }
         guard isPrintableASCII, (1...2048).contains(value.utf8.count), let encoding = kind.encoding(of: value) else {
@@ -127,8 +131,6 @@ public struct AlternativeName: Sendable {
             problem = "has OpenSSL take the address from the subject, which is not done here"
         } else if word.isEmpty, value.hasPrefix("@") {
             problem = "names a section of OpenSSL's configuration, which is not read here"
-        } else if word.isEmpty, value == "critical" {
-            problem = "is no name. Alternative names are marked critical exactly when the subject is empty"
         } else {
             return
         }
@@ -140,7 +142,8 @@ public struct AlternativeName: Sendable {
         guard let colon = text.lastIndex(of: ":"), UInt16(text[colon...].dropFirst()) != nil else { return nil }
         let host = text[..<colon]
         if host.hasPrefix("["), host.hasSuffix("]") { return String(host.dropFirst().dropLast()) }
-        return host.contains(where: ":/@".contains) ? nil : String(host)
+        let isSurelyHost = host.contains(".") || host == "localhost"  // Any other word may be a URI's scheme.
+        return isSurelyHost && !host.contains(where: ":/@".contains) ? String(host) : nil
     }
 
     private static func address(_ text: String) -> Data? {

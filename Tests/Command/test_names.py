@@ -51,6 +51,8 @@ def test_a_difference_from_openssl_is_named(sh, request_for):
         (("/CN=x", "dns.example:53"), ("/CN=x", "DNS:dns.example"), "has no port"),
         (("/CN=x", "192.0.2.1:443,[::1]:80"), ("/CN=x", "IP:192.0.2.1,IP:::1"), "has no port"),
         (("/CN=x", "DSN:a.example"), ("/CN=x", "URI:DSN:a.example"), "taken for a URI"),
+        (("/CN=x", "db:5432"), ("/CN=x", "URI:db:5432"), "taken for a URI"),
+        (("/CN=x", "critical,DNS:a"), ("/CN=x", "DNS:critical,DNS:a"), "taken for a host"),
         (("/CN=a+OU=b", "a"), (r"/CN=a\+OU=b", "DNS:a"), "second attribute"),
         (("/CN =a", "a"), ("/CN=a", "DNS:a"), "OpenSSL would leave out"),
     ]:
@@ -62,6 +64,5 @@ def test_a_difference_from_openssl_is_named(sh, request_for):
         ("dirName.1:section", "only OpenSSL writes"),
         ("email:copy", "from the subject"),
         ("@alt_names", "section"),
-        ("critical,DNS:a", "is no name"),
     ]:
         sh.says(f"hwkey csr k --subject /CN=x --san {name}", reason, 2)
