@@ -27,7 +27,8 @@ struct RegisterList {
         let malformed = HardwareKeyError.usage(
             "\(entry.quoted) in --pcrs is malformed or repeated. Write it as 7,11 or 7=HEX.")
         let sides = entry.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false)
-        let words = sides[0].split(separator: ":").filter { !Self.sha256.contains($0) }
+        let mayNameBank = sides[0].contains(":")
+        let words = sides[0].split(separator: ":").filter { !(mayNameBank && Self.sha256.contains($0)) }
         guard !words.contains(where: { $0.hasPrefix("sha") || $0.hasPrefix("sm3") }) else {
             throw HardwareKeyError.usage("Only the SHA-256 bank can be used. Write --pcrs as 7,11 or 7=HEX.")
         }
