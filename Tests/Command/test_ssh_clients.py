@@ -1,5 +1,6 @@
 """The agent among clients that hang up, stay for ever or come in crowds."""
 
+import os
 import resource
 import signal
 import socket
@@ -19,14 +20,15 @@ def key(sh):
     return sh("hwkey key create k --pin-file pin; hwkey key public k --format ssh")
 
 
-@pytest.mark.parametrize("on_a_terminal", [False, True])
-def test_a_dialog_ends_with_its_client_and_the_next_client_gets_its_own(sh, key, on_a_terminal):
-    asking = sh.using(SSH_ASKPASS=sh.dialog())
-    if on_a_terminal:
-        terminal = asking.terminal("exec hwkey ssh-agent --socket agent")
-        eventually(lambda: "listening" in terminal.read())
+@pytest.mark.parametrize("helper", ["askpass", "approver on a terminal"])
+def test_a_dialog_ends_with_its_client_and_the_next_client_gets_its_own(sh, key, helper):
+    dialog = sh.dialog()
+    if helper == "askpass":
+        sh.using(SSH_ASKPASS=dialog).start_agent()
     else:
-        asking.start_agent()
+        key = sh("hwkey key create phone; hwkey key create g --approver phone; hwkey key public g --format ssh")
+        approver = f"{dialog} >/dev/null </dev/null; hwkey sign phone"
+        sh.terminal(f"exec hwkey ssh-agent --socket agent --approver-command '{approver}'").answer("listening", "")
     first = AgentClient(sh).ask_to_sign(key)
     dialog = sh.open_dialog()
     second = AgentClient(sh).ask_to_sign(key)
@@ -51,10 +53,12 @@ def test_a_question_on_the_terminal_ends_with_its_client(sh, key):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_dialog_ends_with_the_agent(sh, key, number):
-    agent = sh.using(SSH_ASKPASS=sh.dialog()).start_agent()
+    # Under a shell, since the end of a terminal's first process would hang up on the dialog anyway.
+    script = "bash -c 'echo $$ > pid; exec hwkey ssh-agent --socket agent' || sleep 600"
+    sh.using(SSH_ASKPASS=sh.dialog()).terminal(script).answer("listening", "")
     with AgentClient(sh).ask_to_sign(key):
         dialog = sh.open_dialog()
-        agent.send_signal(number)
+        os.kill(int(sh.read("pid")), number)
         eventually(lambda: not is_running(dialog))
 
 

@@ -1,5 +1,4 @@
 package import FoundationEssentials
-import Glibc
 import HardwareKeysEncoding
 
 /// A program that answers one question, such as an askpass dialog or an approver.
@@ -9,11 +8,14 @@ package enum HelperProgram {
     /// - Parameters:
     ///   - input: Small enough to fit in a pipe.
     ///   - changes: To the environment; nil removes a variable.
+    ///   - mayUseTerminal: Keeps it in our process group if there is a terminal, since only that group may ask on it. If this
+    ///     process is then killed, only the helper itself is ended, and not its children.
     package static func answer(
-        _ arguments: [String], input: Data = Data(), environment changes: [String: String?] = [:]
+        _ arguments: [String], input: Data = Data(), environment changes: [String: String?] = [:],
+        mayUseTerminal: Bool = true
     ) async throws -> Data? {
         try Task.checkCancellation()
-        let (child, output) = try start(arguments, input, changes)
+        let (child, output) = try start(arguments, input, changes, inOwnGroup: !(mayUseTerminal && hasTerminal))
         return try await offloadWatchingCancellation { cancellation in
             do {
                 let answer = try readAnswer(from: output, cancellation)
@@ -39,22 +41,20 @@ package enum HelperProgram {
     }
 
     /// Returning closes our copies of the child's ends, so that both sides see the other finish.
-    private static func start(_ arguments: [String], _ input: Data, _ changes: [String: String?]) throws -> (
-        ChildProcess, File
-    ) {
+    private static func start(_ arguments: [String], _ input: Data, _ changes: [String: String?], inOwnGroup: Bool)
+        throws -> (
+            ChildProcess, File
+        )
+    {
         let (question, answer) = (try File.pipe(), try File.pipe())
         try question.writing.write(input)
         var environment = Inheritance.environment
         for (name, value) in changes { environment[name] = value }
         let child = try ChildProcess(
             arguments, environment: environment, files: [question.reading, answer.writing, .standardError],
-            inOwnGroup: !isInForeground)
+            inOwnGroup: inOwnGroup)
         return (child, answer.reading)
     }
 
-    /// Only the terminal's foreground group may ask on it, so there a helper stays in ours.
-    private static var isInForeground: Bool {
-        guard let terminal = try? File(opening: "/dev/tty") else { return false }
-        return withExtendedLifetime(terminal) { tcgetpgrp(terminal.descriptor) == getpgrp() }
-    }
+    private static var hasTerminal: Bool { (try? File(opening: "/dev/tty")) != nil }
 }

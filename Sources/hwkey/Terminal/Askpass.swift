@@ -1,4 +1,5 @@
 import FoundationEssentials
+import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysHome
@@ -6,6 +7,8 @@ import HardwareKeysSystem
 
 /// The dialog program that SSH_ASKPASS names. The rules are OpenSSH's, except that no DISPLAY is needed.
 struct Askpass {
+    private static let hasDroppedLines = Locked(false)
+
     private let program: String
     /// Whether it is used even when there is a terminal.
     let isPreferred: Bool
@@ -21,14 +24,26 @@ struct Askpass {
 
     /// Nil when the user cancels.
     ///
-    /// - Parameter firstLineOnly: Password managers print notes below the password.
-    func ask(_ question: String, firstLineOnly: Bool) async throws -> SecretBuffer? {
+    /// - Parameters:
+    ///   - firstLineOnly: Password managers print notes below the password.
+    ///   - forServer: Whose terminal, if it has one, nobody watches.
+    func ask(_ question: String, firstLineOnly: Bool, forServer: Bool) async throws -> SecretBuffer? {
         // An inherited SSH_ASKPASS_PROMPT would turn the dialog into a notice or a yes-or-no question.
-        guard
-            var answer = try await HelperProgram.answer([program, question], environment: ["SSH_ASKPASS_PROMPT": nil])
-        else { return nil }
+        let printed = try await HelperProgram.answer(
+            [program, question], environment: ["SSH_ASKPASS_PROMPT": nil], mayUseTerminal: !forServer)
+        guard var answer = consume printed else { return nil }
         defer { answer.wipe() }
         guard firstLineOnly else { return SecretBuffer(answer.withoutFinalNewline) }
-        return SecretBuffer(answer.normalizedText.prefix { !$0.isLineEnd })
+        let line = SecretBuffer(answer.normalizedText.prefix { !$0.isLineEnd })
+        Self.hasDroppedLines.withLock { $0 = line.count < answer.withoutFinalNewline.count }
+        return line
+    }
+
+    /// To append to an error's message.
+    static func advice(after failure: HardwareKeyError) -> String {
+        guard failure.code == .wrongPIN, hasDroppedLines.withLock({ $0 }) else { return "" }
+        return
+            " Only the first line from SSH_ASKPASS was tried. Version 0.1.0 took all: if the PIN was chosen so, give "
+            + "the program's whole output as --pin-file."
     }
 }

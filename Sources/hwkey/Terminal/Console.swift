@@ -33,7 +33,7 @@ enum Console {
             }
             guard let askpass else { throw unavailable }
             do {
-                return try await askpass.ask(question, firstLineOnly: !allowsSeveralLines)
+                return try await askpass.ask(question, firstLineOnly: !allowsSeveralLines, forServer: prefersAskpass)
             } catch let error as HardwareKeyError {
                 throw HardwareKeyError(unavailable.code, "SSH_ASKPASS failed. \(error.message)")
             }
