@@ -45,15 +45,15 @@ public struct AttestationAuthority: Sendable {
                     "\(files.folder.quoted) holds an authority, or a part of one. Choose another folder.")
             }
             let key = try SoftwareKey()
-            try FileSystem.replace(
-                files.vendorRoots + "/roots.pem", with: endorsementRoots.certificates.map(\.pem).joined().utf8Data)
-            try FileSystem.makeFolder(files.allowedKeys)
-            try FileSystem.replace(files.key, with: try key.pemRepresentation.utf8Data)
-            try FileSystem.replace(
-                files.root,
-                with: try CertificateTemplate.root(named: "hwkey attestation authority", key: key.key).pem.utf8Data,
-                mode: 0o644)
-            try FileSystem.replace(files.version, with: "\(Files.version)\n".utf8Data)
+            func write(_ text: String, to path: String, mode: UInt32 = 0o600) throws {
+                try FileSystem.replace(path, with: text.utf8Data, mode: mode, keepingOwner: true)
+            }
+            try write(endorsementRoots.certificates.map(\.pem).joined(), to: files.vendorRoots + "/roots.pem")
+            try FileSystem.makeFolder(files.allowedKeys, keepingOwner: true)
+            try write(try key.pemRepresentation, to: files.key)
+            let root = try CertificateTemplate.root(named: "hwkey attestation authority", key: key.key)
+            try write(root.pem, to: files.root, mode: 0o644)
+            try write("\(Files.version)\n", to: files.version)
         }
         return try AttestationAuthority(at: folder)
     }

@@ -76,8 +76,10 @@ package enum FileSystem {
     }
 
     /// Writes the whole file or nothing, replacing any that is there.
-    package static func replace(_ path: String, with contents: Data, mode: UInt32 = 0o600) throws {
-        try pendingFile(path, contents, mode).commit()
+    package static func replace(_ path: String, with contents: Data, mode: UInt32 = 0o600, keepingOwner: Bool = false)
+        throws
+    {
+        try pendingFile(path, contents, mode, keepingOwner: keepingOwner).commit()
     }
 
     /// Writes the whole file or nothing. False when the name is taken.
@@ -132,9 +134,11 @@ package enum FileSystem {
         try (try? File(opening: folder(of: path), flags: O_RDONLY | O_DIRECTORY))?.synchronize()
     }
 
-    private static func pendingFile(_ path: String, _ contents: Data, _ mode: UInt32) throws -> PendingFile {
-        try makeFolder(folder(of: path))
-        let pending = try PendingFile(path, mode: mode, isForFoldersOwner: true)
+    private static func pendingFile(_ path: String, _ contents: Data, _ mode: UInt32, keepingOwner: Bool = false) throws
+        -> PendingFile
+    {
+        try makeFolder(folder(of: path), keepingOwner: keepingOwner)
+        let pending = try PendingFile(path, mode: mode, isForFoldersOwner: !keepingOwner)
         try pending.file.write(contents)
         return pending
     }
