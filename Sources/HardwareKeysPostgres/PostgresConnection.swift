@@ -17,7 +17,7 @@
         private let libpq: hwk_libpq
         private let connection: OpaquePointer?
         private let timeout: Duration
-        /// Set once an answer is overdue, after which nothing more can be sent.
+        /// Set once an answer is given up, after which nothing more can be sent.
         private var expiry: (any Error)?
 
         init(_ description: String, connectTimeout: Duration, timeout: Duration) throws {
@@ -65,7 +65,7 @@
 
         deinit { libpq.finish(connection) }
 
-        func isCurrent() -> Bool { libpq.status(connection) == CONNECTION_OK }
+        func isCurrent() -> Bool { expiry == nil && libpq.status(connection) == CONNECTION_OK }
 
         @discardableResult
         func rows(_ sql: String, _ arguments: [SQLValue]) throws -> [SQLRow] {
@@ -90,7 +90,7 @@
                     fields.map { _ in Self.binary }, Self.binary) == 1
             }
             guard isSent else { throw failure() }
-            return try answer()
+            return try answer(heedingCancellation: sql != "COMMIT")
         }
 
         func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value {
@@ -106,8 +106,9 @@
         }
 
         /// The rows of the last statement sent. libpq's blocking calls would wait for ever.
-        private func answer() throws -> [SQLRow] {
+        private func answer(heedingCancellation: Bool = true) throws -> [SQLRow] {
             var wait = Wait(for: "an answer from PostgreSQL", timeout: timeout)
+            wait.heedsCancellation = heedingCancellation
             var outcome = Result<[SQLRow], any Error>.success([])
             while true {
                 while libpq.isBusy(connection) == 1 { try receiveMore(&wait) }

@@ -7,10 +7,11 @@ package enum SQLValue: Sendable, Equatable {
     case bytes(Data)
 }
 
-/// Ends a transaction that has begun: commits if `body` returns, and rolls back if it throws.
+/// Ends a transaction that has begun: commits if `body` returns, and rolls back if it throws or the task is cancelled.
 package func committing<Value>(_ body: () throws -> Value, run: (String) throws -> Void) throws -> Value {
     do {
         let value = try body()
+        try Task.checkCancellation()
         try run("COMMIT")
         return value
     } catch {

@@ -9,7 +9,7 @@ private final class SlotStore: HardwareKeyStore {
     let inner = SoftwareKeyStore()
     let slots = Mutex<Set<Data>>([])
     let refusal = Mutex<HardwareKeyError.Code?>(nil)
-    let supportedConditions: AccessConditions = []
+    let supportedConditions: AccessConditions = [.pin, .bootState, .approver]
 
     var slotCount: Int { slots.withLock { $0.count } }
 
@@ -53,6 +53,26 @@ struct BackendAuthorTests {
         }
         #expect(refusal?.code == .wrongPIN)
         try await store.deleteKey(KeyDeletionRequest(wrappedKey: wrapped))
+    }
+
+    @Test func aStoreThatSaysNothingOfUsabilityIsCheckedByTrying() async throws {
+        let (store, wrong) = (SlotStore(), AuthenticationContext(pin: try PIN("wrong")))
+        let approver = try await HardwareKey(in: store).publicKey
+        let bound = AccessControl(requiresPIN: true, bootState: try store.inner.bootState(of: [7]))
+        var keys = [try await HardwareKey(in: store, usage: .agreement)]
+        for access in [.unrestricted, AccessControl(approver: approver), bound] {
+            keys.append(try await HardwareKey(in: store, accessControl: access, authentication: .init(pin: PIN("1"))))
+        }
+        for key in keys {
+            for _ in 0..<4 { try await key.authenticated(by: wrong).checkUsable() }
+            let elsewhere = try HardwareKey(dataRepresentation: key.dataRepresentation, in: SlotStore())
+            let refusal = await #expect(throws: HardwareKeyError.self) { try await elsewhere.checkUsable() }
+            #expect(refusal?.code == .foreignKey)
+        }
+        _ = try await keys[3].signature(for: Data())
+        try store.inner.measure(Data(), into: 7)
+        let refusal = await #expect(throws: HardwareKeyError.self) { try await keys[3].checkUsable() }
+        #expect(refusal?.code == .bootStateMismatch)
     }
 
     @Test func everyCodeIsKnownByItsName() throws {

@@ -101,6 +101,14 @@ public struct HardwareKey: Sendable {
         }
     }
 
+    /// Returns if the key would work here and now, given its PIN and approval. Nobody is asked, and no try is spent.
+    ///
+    /// The error says why not, such as `foreignKey`, `bootStateMismatch`, `lockedOut` or `hardwareUnavailable`.
+    public func checkUsable() async throws {
+        try Task.checkCancellation()
+        try await store.checkUsable(self)
+    }
+
     /// The same key under another PIN. Copies of the old ``dataRepresentation`` go on working with the old PIN.
     ///
     /// Nothing is stored, and the result has no name. For a named key, use ``KeyDirectory/changePIN(ofKeyNamed:to:)``.
@@ -133,7 +141,10 @@ public struct HardwareKey: Sendable {
     ///
     /// Discard ``dataRepresentation`` afterwards. Where the store keeps nothing, copies of it go on working. For a named
     /// key, use ``KeyDirectory/deleteKey(named:)``.
-    public func delete() async throws { try await store.deleteKey(KeyDeletionRequest(wrappedKey: dataRepresentation)) }
+    public func delete() async throws {
+        try Task.checkCancellation()
+        try await store.deleteKey(KeyDeletionRequest(wrappedKey: dataRepresentation))
+    }
 
     package static func create(
         in store: any HardwareKeyStore, _ options: KeyOptions, name: String?, authentication: AuthenticationContext,
@@ -146,6 +157,7 @@ public struct HardwareKey: Sendable {
         guard missing.isEmpty else {
             throw HardwareKeyError(.unsupported, "This store cannot enforce \(missing.summary), so no key was made.")
         }
+        try Task.checkCancellation()
         var pin = options.accessControl.requiresPIN ? givenPIN : nil
         if options.accessControl.requiresPIN, pin == nil {
             try await store.checkAvailability()  // Nobody should choose a PIN in vain.

@@ -58,8 +58,8 @@ public struct KeyDirectory: Sendable {
         let key = try await HardwareKey.create(in: store, options, name: name, authentication: authentication).key
         do {
             return try await add(key, named: name)
-        } catch  where error.hardwareKeyCode == .alreadyExists {
-            try await key.delete()  // Another creator won the name, so nobody will ever have this key.
+        } catch  where error is CancellationError || error.hardwareKeyCode == .alreadyExists {
+            try await ignoringCancellation(key.delete)  // Nobody will ever have this key.
             throw error
         }
     }
@@ -82,7 +82,8 @@ public struct KeyDirectory: Sendable {
         do {
             try await key?.delete()
         } catch  where error.hardwareKeyCode == .foreignKey {}
-        return try await offload { try files.delete(name) }
+        // The store may have destroyed the key, so its file must follow.
+        return try await ignoringCancellation { try await offload { try files.delete(name) } }
     }
 
     /// Gives a key another PIN, all at once or not at all. Copies of the old file go on working with the old PIN.

@@ -1,5 +1,7 @@
 public import FoundationEssentials
+import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// Hardware that makes P-256 keys and uses them without ever giving them out.
 ///
@@ -27,6 +29,11 @@ public protocol HardwareKeyStore: Sendable {
     /// Returns `count` bytes from the hardware's random number generator.
     func randomBytes(count: Int) async throws -> Data
 
+    /// Returns if `key` would work here and now, given its PIN and approval. It must ask for neither, and spend no try.
+    ///
+    /// By default the key is used once on random input, with a context that has no PIN and no approver.
+    func checkUsable(_ key: HardwareKey) async throws
+
     /// Frees whatever the store keeps for a key. By default there is nothing.
     ///
     /// It is called before a named key's file goes, and the file stays if this throws anything but `foreignKey`. It may be
@@ -35,12 +42,25 @@ public protocol HardwareKeyStore: Sendable {
 }
 
 extension HardwareKeyStore {
+    /// Uses the key as far as that goes without a PIN or an approval. It cannot tell that a PIN would meet a lockout.
+    public func checkUsable(_ key: HardwareKey) async throws {
+        let key = try HardwareKey(dataRepresentation: key.dataRepresentation, in: self)
+        do {
+            if key.usage.contains(.signing) {
+                _ = try await key.signature(for: try OpenSSL.randomData(count: 32))
+            } else {
+                _ = try await key.sharedSecret(with: try SoftwareKey().publicKey)
+            }
+        } catch  where error.hardwareKeyCode == .pinRequired && key.accessControl.requiresPIN {
+        } catch  where error.hardwareKeyCode == .notApproved && key.accessControl.approver != nil {}
+    }
+
     /// Does nothing, which suits a store whose keys are wholly in their wrapped form.
     public func deleteKey(_ request: KeyDeletionRequest) async throws {}
 
-    /// Whether the hardware can be reached. ``checkAvailability()`` tells why not.
+    /// Whether the hardware can be reached. ``checkAvailability()`` tells why not, and can be cancelled.
     public var isAvailable: Bool {
-        get async { (try? await checkAvailability()) != nil }
+        get async { (try? await ignoringCancellation(checkAvailability)) != nil }
     }
 }
 

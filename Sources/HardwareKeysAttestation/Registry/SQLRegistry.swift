@@ -170,6 +170,9 @@ public actor SQLRegistry: AttestationRegistry {
                 hasBegun = true
                 return try body(database)
             }
+        } catch is CancellationError {
+            if !database.isCurrent() { connection = nil }  // So that the server lets go of its locks.
+            throw CancellationError()
         } catch  where error.hardwareKeyCode == .storageFailure {
             connection = nil
             guard !hasBegun, !isFresh, !error.isExpiredWait else { throw error }

@@ -40,7 +40,7 @@ public struct Keychain: Sendable {
         self.service = service
         self.vault = vault
         self.file = KeychainFile(path: file.filePath, timeout: timeout)
-        try await self.file.checkFormat()
+        try await self.file.inTurn { try $0.checkFormat() }
     }
 
     /// Stores up to 16 MiB under `name`. It is on the disk when this returns.
@@ -107,7 +107,7 @@ public struct Keychain: Sendable {
     ///
     /// - Parameter progress: Gets the number of items done, and the total.
     public func reencrypt(progress: @escaping @Sendable (Int, Int) -> Void = { _, _ in }) async throws {
-        guard try await file.exists() else { return }
+        guard try await file.inTurn({ try $0.exists() }) else { return }
         try await access(.write(progress)) { _ in }
     }
 
@@ -121,7 +121,7 @@ public struct Keychain: Sendable {
     ///
     /// While the vault is unlocked, every item is checked too.
     public func checkUsable() async throws {
-        guard let needed = try await file.checkStructure() else { return }
+        guard let needed = try await file.inTurn({ try $0.checkStructure() }) else { return }
         let record = try VaultRecord(parsing: try await vault.loadRecord())
         try needed.checkIsHeld(by: record.vaultID, upTo: record.generation)
         guard let keyring = vault.session.use()?.keyring, keyring.holds(needed.generation, of: needed.vaultID) else {

@@ -53,6 +53,7 @@ actor KeychainFile {
     private nonisolated let executor = QueueExecutor(label: "hwkey.keychain")
     nonisolated var unownedExecutor: UnownedSerialExecutor { executor.asUnownedSerialExecutor() }
 
+    private let line = Gate()
     private let path: String
     private let timeout: Duration
     private var database: Database?
@@ -88,11 +89,25 @@ actor KeychainFile {
     }
 
     /// `body` gets nil when nothing has been stored yet.
-    func transaction<Value: Sendable>(_ mode: Mode, keyring: Keyring?, _ body: @Sendable (ItemTable?) throws -> Value)
-        throws -> Value
+    nonisolated func transaction<Value: Sendable>(
+        _ mode: Mode, keyring: Keyring?, _ body: @Sendable (ItemTable?) throws -> Value
+    ) async throws -> Value {
+        try await inTurn { try $0.perform(mode, keyring, body) }
+    }
+
+    /// A task can leave this line when it is cancelled, and could not leave the actor's own.
+    nonisolated func inTurn<Value: Sendable>(_ body: @Sendable (isolated KeychainFile) throws -> Value) async throws
+        -> Value
+    {
+        let queuedAt = ContinuousClock.now
+        return try await line.pass { try await run(queuedAt: queuedAt, body) }
+    }
+
+    private func run<Value>(queuedAt: ContinuousClock.Instant, _ body: (isolated KeychainFile) throws -> Value) throws
+        -> Value
     {
         try Task.checkCancellation()
-        return try executor.unlessOverdue(after: timeout) { try perform(mode, keyring, body) }
+        return try executor.unlessOverdue(after: timeout, queuedAt: queuedAt) { try body(self) }
     }
 
     private func perform<Value>(_ mode: Mode, _ keyring: Keyring?, _ body: (ItemTable?) throws -> Value) throws -> Value

@@ -86,6 +86,7 @@ extension Vault {
     }
 
     private func unsealingKey(for header: SealedHeader, context: String) async throws -> SecretBuffer {
+        try Task.checkCancellation()
         if let keyring = session.use()?.keyring, keyring.holds(header.generation, of: header.vaultID) {
             return try header.key(from: keyring, context: context)
         }

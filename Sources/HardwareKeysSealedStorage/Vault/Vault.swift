@@ -106,6 +106,7 @@ public final class Vault: Sendable {
     }
 
     func loadRecord() async throws -> Data {
+        try Task.checkCancellation()
         guard let data = try await storage.load() else {
             throw HardwareKeyError(
                 .notFound, "There is no vault here. Check the path, or restore the vault's record from a backup.")
@@ -135,6 +136,7 @@ public final class Vault: Sendable {
         -> Bool
     {
         let data = try record.encoded()
+        try Task.checkCancellation()
         guard try await storage.store(data, replacing: old) else { return false }
         try session.checkLineage(of: keyring)
         session.remember(UnlockedVault(data: data, record: record, keyring: keyring), since: epoch)

@@ -19,8 +19,10 @@ package final class QueueExecutor: SerialExecutor {
 
     /// Runs part of the present job, unless that has already spent `timeout` behind one whose wait expired. Otherwise a
     /// hundred jobs queued on a locked file would each wait out the timeout in turn.
-    package func unlessOverdue<Value>(after timeout: Duration, _ body: () throws -> Value) throws -> Value {
-        let queuedAt = arrival.withLock { $0 }
+    package func unlessOverdue<Value>(
+        after timeout: Duration, queuedAt: ContinuousClock.Instant? = nil, _ body: () throws -> Value
+    ) throws -> Value {
+        let queuedAt = queuedAt ?? arrival.withLock { $0 }
         if let expiry = lastExpiry.withLock({ $0 }), expiry.at - queuedAt >= timeout { throw expiry.error }
         do {
             return try body()
@@ -31,11 +33,4 @@ package final class QueueExecutor: SerialExecutor {
     }
 
     package func checkIsolated() { dispatchPrecondition(condition: .onQueue(queue)) }
-}
-
-/// Runs blocking work off the cooperative pool.
-package func offload<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
-    try await withCheckedThrowingContinuation { continuation in
-        DispatchQueue(label: "hwkey.blocking").async { continuation.resume(with: Result(catching: work)) }
-    }
 }

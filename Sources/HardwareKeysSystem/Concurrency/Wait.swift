@@ -1,11 +1,13 @@
 import Glibc
 import HardwareKeysEncoding
 
-/// One wait for another process. It has a deadline, and is announced if it takes long.
+/// One wait for another process. It has a deadline, ends when its task is cancelled, and is announced if it takes long.
 package struct Wait {
     /// For locked files and databases. Re-encrypting a large keychain holds it for a long time.
     package static let usualTimeout = Duration.seconds(120)
     package static let lockRemedy = "Nothing was changed. `lslocks` shows which process; try again when it is done."
+    /// The longest that blocking work goes without looking for a cancellation.
+    package static let cancellationDelay = Duration.milliseconds(50)
     private static let quietTime = Duration.seconds(0.5)
     private static let announcer = Locked<(@Sendable (String) -> Void)?>(nil)
 
@@ -13,6 +15,8 @@ package struct Wait {
     private let subject: String
     private var start = ContinuousClock.now
     private var isAnnounced = false
+    /// Turned off while a change is being committed, since giving up could leave it made or not.
+    package var heedsCancellation = true
 
     /// - Parameter subject: Completes "Waiting for …".
     package init(for subject: String, timeout: Duration) {
@@ -29,12 +33,12 @@ package struct Wait {
     package mutating func restart() { (start, isAnnounced) = (.now, false) }
 
     /// When `goesOn` next has something to do.
-    package var nextCheck: ContinuousClock.Instant { start + (isAnnounced ? timeout : min(timeout, Self.quietTime)) }
+    package var nextCheck: ContinuousClock.Instant { min(start + timeout, .now + Self.cancellationDelay) }
 
-    /// False once the deadline has passed.
+    /// False once the deadline has passed or the task is cancelled.
     package mutating func goesOn() -> Bool {
         let elapsed = ContinuousClock.now - start
-        guard elapsed < timeout else { return false }
+        guard elapsed < timeout, !isCancelled else { return false }
         if elapsed >= Self.quietTime, !isAnnounced {
             isAnnounced = true
             announce()
@@ -50,8 +54,11 @@ package struct Wait {
     }
 
     package func expiry(remedy: String) -> any Error {
-        Failure.make(.system, "Gave up after waiting \(timeout.spoken) for \(subject). \(remedy)", ETIMEDOUT)
+        if isCancelled { return CancellationError() }
+        return Failure.make(.system, "Gave up after waiting \(timeout.spoken) for \(subject). \(remedy)", ETIMEDOUT)
     }
+
+    private var isCancelled: Bool { heedsCancellation && Task.isCancelled }
 
     private func announce() { Self.announcer.withLock { $0 }?("Waiting up to \(timeout.spoken) for \(subject).") }
 }

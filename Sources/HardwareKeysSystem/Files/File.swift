@@ -110,6 +110,11 @@ package final class File: Sendable {
         }
     }
 
+    /// For input from a person, who may take any time.
+    package func waitForInputUnlessCancelled() throws {
+        repeat { try Task.checkCancellation() } while try !wait(for: POLLIN, until: .now + Wait.cancellationDelay)
+    }
+
     private func transfer(_ verb: String, when events: Int32, _ call: () -> Int) throws -> Int {
         while true {
             let count = call()

@@ -14,12 +14,11 @@ package enum HelperProgram {
         _ arguments: [String], input: Data = Data(), environment changes: [String: String?] = [:],
         mayUseTerminal: Bool = true
     ) async throws -> Data? {
-        try Task.checkCancellation()
-        let (child, output) = try start(arguments, input, changes, inOwnGroup: !(mayUseTerminal && hasTerminal))
-        return try await offloadWatchingCancellation { cancellation in
+        try await offload {
+            let (child, output) = try start(arguments, input, changes, inOwnGroup: !(mayUseTerminal && hasTerminal))
             do {
-                let answer = try readAnswer(from: output, cancellation)
-                while child.wait(until: cancellation.nextCheck) == nil { try cancellation.check() }
+                let answer = try readAnswer(from: output)
+                while child.wait(until: .now + Wait.cancellationDelay) == nil { try Task.checkCancellation() }
                 return child.wait() == 0 ? answer : nil
             } catch {
                 child.terminate()
@@ -28,11 +27,11 @@ package enum HelperProgram {
         }
     }
 
-    private static func readAnswer(from output: File, _ cancellation: Cancellation) throws -> Data {
+    private static func readAnswer(from output: File) throws -> Data {
         // One buffer, since growing would leave copies of a PIN behind.
         var (answer, length) = (Data(count: Limit.smallFile + 1), 0)
         while true {
-            try output.waitForInput(unless: cancellation)
+            try output.waitForInputUnlessCancelled()
             let count = try answer.withUnsafeMutableBytes { try output.read(into: .init(rebasing: $0[length...])) }
             guard count > 0 else { return answer.prefix(length) }
             length += count

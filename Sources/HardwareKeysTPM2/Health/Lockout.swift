@@ -81,3 +81,11 @@ struct Lockout {
         return error
     }
 }
+
+extension Workspace {
+    func checkNotLockedOut(for key: WrappedKey) throws {
+        guard key.isBlockedByLockout else { return }
+        let lockout = try Lockout(reading: bus)
+        guard lockout.triesLeft > 0 else { throw Refusal(Lockout.lockedOut(nil, state: lockout)) }
+    }
+}

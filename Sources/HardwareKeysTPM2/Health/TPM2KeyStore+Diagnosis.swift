@@ -21,9 +21,7 @@ extension TPM2KeyStore {
             if try workspace.bus.commands().isDisjoint(with: uses), let first = uses.first {
                 throw Refusal(.hardwareFailure, Shortcoming.command(first).explanation)
             }
-            guard wrapped.isBlockedByLockout else { return }
-            let lockout = try Lockout(reading: workspace.bus)
-            guard lockout.triesLeft > 0 else { throw Refusal(Lockout.lockedOut(nil, state: lockout)) }
+            try workspace.checkNotLockedOut(for: wrapped)
         }
     }
 

@@ -1,6 +1,7 @@
 public import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 extension TPM2KeyStore {
@@ -71,6 +72,7 @@ extension Workspace {
                     let taken = try bus.handles(from: TPMHandle.storageKeys.lowerBound)
                     let candidates = [TPMHandle.storageRootKey] + TPMHandle.spareStorageKeys
                     guard let handle = candidates.first(where: { !taken.contains($0) }) else { throw full }
+                    try caller.checkStillWaiting()
                     try esys.persist(key.handle, at: handle, session: session.handle)
                     return .init(handle: handle, isNew: true)
                 }

@@ -67,6 +67,7 @@ extension TPM2KeyStore: HardwareKeyStore {
     /// A TPM gives 32 to 64 bytes for each command, so this suits seeds rather than bulk data.
     public func randomBytes(count: Int) async throws -> Data {
         try Limit.checkRandomCount(count)
+        try Task.checkCancellation()
         var bytes = Data()
         while bytes.count < count {
             let wanted = min(count - bytes.count, 64)

@@ -29,7 +29,7 @@ enum Console {
             let askpass = Askpass()
             let skipsTerminal = askpass.map { prefersAskpass || $0.isPreferred } ?? false
             if !skipsTerminal, let terminal {
-                return try await offloadWatchingCancellation { try readLine(question, on: terminal, unless: $0) }
+                return try await offload { try readLine(question, on: terminal) }
             }
             guard let askpass else { throw unavailable }
             do {
@@ -44,7 +44,7 @@ enum Console {
 
     private static var terminal: File? { try? File(opening: "/dev/tty", flags: O_RDWR) }
 
-    private static func readLine(_ question: String, on terminal: File, unless cancellation: Cancellation) throws
+    private static func readLine(_ question: String, on terminal: File) throws
         -> SecretBuffer?
     {
         guard hwk_silence_terminal(terminal.descriptor) == 0 else {
@@ -53,7 +53,7 @@ enum Console {
         defer { withExtendedLifetime(terminal) { hwk_restore_terminal() } }
         try terminal.write("\(question): ".utf8Data)
         do {
-            try terminal.waitForInput(unless: cancellation)
+            try terminal.waitForInputUnlessCancelled()
         } catch {
             try? terminal.write("(no longer needed)\n".utf8Data)
             throw error

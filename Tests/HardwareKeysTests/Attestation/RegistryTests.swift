@@ -132,6 +132,31 @@ struct RegistryTests {
         #expect(found.counter == 7 && found.bundleVersion == "2.1" && found.validationCategory == 4)
     }
 
+    @Test(.enabled(if: kinds.contains("postgres"))) func aCancelledCallStopsWaitingForPostgres() async throws {
+        try await withRegistry("postgres") { registry, place in
+            let psql = "psql -qAt -h $PWD/postgres -U postgres"
+            let holding = Task {
+                try await shellOutput(
+                    "(echo 'BEGIN; LOCK hwkey_revocations;'; sleep 600) | \(psql)", in: place.scratch.url)
+            }
+            func waitForLock(granted: Bool) async throws -> Bool {
+                let query =
+                    "SELECT 1 FROM pg_locks WHERE relation = 'hwkey_revocations'::regclass AND granted = \(granted)"
+                return try await eventually {
+                    try await !shell("\(psql) -c \"\(query)\"", in: place.scratch.url).isEmpty
+                }
+            }
+            try #require(await waitForLock(granted: true))
+            let revoking = Task { try await registry.revoke(keyID: key.keyID) }
+            try #require(await waitForLock(granted: false))
+            revoking.cancel()
+            await #expect(throws: CancellationError.self) { try await revoking.value }
+            holding.cancel()
+            _ = await holding.result
+            #expect(try await registry.keys().map(\.isRevoked) == [false])
+        }
+    }
+
     @Test(arguments: kinds) func ofSixteenRacingVerifiersExactlyOneWins(kind: String) async throws {
         try await withRegistry(kind) { registry, place in
             let servers = try await concurrently(16) { _ in try await place.open() }
