@@ -94,7 +94,9 @@ public final class TPM2KeyStore: Sendable {
         let access = key.accessControl
         let approvals = try await installedApprovals(for: access)
         if access.requiresPIN || access.approver != nil { try await checkUsable(key, approvals: approvals) }
-        return try await authorization.withPIN { pin in
+        return try await authorization.withPIN {
+            try await tpm.run(repeating: .safe) { try $0.checkNotLockedOut(for: key) }
+        } _: { pin in
             try await afterPIN()
             let unheard: @Sendable (any Error) -> Void = { error in
                 authorization.noteLateFailure(error, of: pin)

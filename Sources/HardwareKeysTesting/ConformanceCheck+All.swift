@@ -34,6 +34,7 @@ extension ConformanceCheck {
                 let made = try await HardwareKey(in: store, usage: usage)
                 let key = try HardwareKey(dataRepresentation: made.dataRepresentation, in: store)
                 try expect(key.publicKey == made.publicKey && key.usage == usage, "a restored key is the same key")
+                try await key.checkUsable()
                 if usage.contains(.signing) { try await expectSigns(key) }
                 if usage.contains(.agreement) { try await expectAgrees(key, try SoftwareKey()) }
             }
@@ -79,6 +80,7 @@ extension ConformanceCheck {
         Self("enforces a PIN") { store in
             let right = AuthenticationContext(pin: try PIN("a long PIN, längre än trettiotvå byte"))
             guard let key = try await key(in: store, .pin, right) else { return }
+            try await key.authenticated(by: AuthenticationContext(pin: try PIN("not to be tried"))).checkUsable()
             try await expectSigns(key)
             try await expectFailure(.pinRequired, when: "no PIN is given") {
                 try await key.authenticated(by: .nonInteractive).signature(for: message)
@@ -113,6 +115,7 @@ extension ConformanceCheck {
             try await expectFailure(.bootStateMismatch, when: "the boot state is another") {
                 try await locked.signature(for: message)
             }
+            try await expectFailure(.bootStateMismatch, when: "such a key is checked", locked.checkUsable)
             guard let present = try await (store as? any BootMeasuringKeyStore)?.bootState(of: [0, 7]) else {
                 return try expect(false, "a store that supports boot states is a BootMeasuringKeyStore")
             }

@@ -94,27 +94,43 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
         try WrappedSoftwareKey(key, options: options, seed: seed, pin: pin).encoded()
     }
 
-    private func unwrap(_ data: Data, _ authorization: Authorization) async throws -> SoftwareKey {
+    /// Returns if the key is this store's, the boot state is its own, and no lockout stands in its way.
+    public func checkUsable(_ key: HardwareKey) async throws {
+        let wrapped = try parseOwn(key.dataRepresentation)
+        if wrapped.attributes.options.accessControl.requiresPIN { try state.withLock(Self.checkNotLockedOut) }
+    }
+
+    private static func checkNotLockedOut(_ state: inout State) throws {
+        guard state.failedTries < maximumTries else {
+            throw HardwareKeyError(.lockedOut, "The software store is locked out. Make a new one with the same seed.")
+        }
+    }
+
+    private func parseOwn(_ data: Data) throws -> WrappedSoftwareKey {
         let wrapped = try WrappedSoftwareKey(parsing: data)
-        let access = wrapped.attributes.options.accessControl
         guard try wrapped.wasMade(with: seed) else {
             throw HardwareKeyError(
                 .foreignKey, "The key was made by a software store with another seed. Use `SoftwareKeyStore(seed:)`.")
         }
-        if let bound = access.bootState,
+        if let bound = wrapped.attributes.options.accessControl.bootState,
             case let changed = bound.differences(from: try bootState(of: Set(bound.registers.keys)).registers),
             !changed.isEmpty
         {
             throw HardwareKeyError(
                 .bootStateMismatch, "The registers \(changed) have changed since the key was bound to them.")
         }
-        return try await authorization.withPIN { pin in
-            if access.approver != nil { _ = try await authorization.approval(of: try OpenSSL.randomData(count: 32)) }
+        return wrapped
+    }
+
+    private func unwrap(_ data: Data, _ authorization: Authorization) async throws -> SoftwareKey {
+        let wrapped = try parseOwn(data)
+        let needsApproval = wrapped.attributes.options.accessControl.approver != nil
+        return try await authorization.withPIN {
+            try state.withLock(Self.checkNotLockedOut)
+        } _: { pin in
+            if needsApproval { _ = try await authorization.approval(of: try OpenSSL.randomData(count: 32)) }
             return try state.withLock { state in
-                guard pin == nil || state.failedTries < Self.maximumTries else {
-                    throw HardwareKeyError(
-                        .lockedOut, "The software store is locked out. Make a new one with the same seed.")
-                }
+                if pin != nil { try Self.checkNotLockedOut(&state) }
                 state.operationCount += 1
                 if let key = try wrapped.open(seed: seed, pin: pin) { return key }
                 guard pin != nil else { throw WrappedSoftwareKey.damaged("it was changed") }

@@ -7,7 +7,7 @@ import Synchronization
 ///
 /// Operations that run at the same time on one key share one prompt, and a wrong PIN costs them one try together.
 public final class AuthenticationContext: Sendable {
-    /// Asks someone for a PIN. Return nil if they cancel.
+    /// Asks someone for a PIN. Return nil if they cancel. When its task is cancelled, take the question away.
     public typealias Prompt = @Sendable (PINRequest) async throws -> PIN?
     /// Gets the approver's signature over a challenge. Return nil if they decline.
     public typealias Approver = @Sendable (ApprovalRequest) async throws -> P256Signature?
@@ -29,6 +29,7 @@ public final class AuthenticationContext: Sendable {
 
     let approver: Approver?
     let approvalLifetime: Duration
+    let questions: OpenQuestions
     private let prompt: Prompt?
     private let memory: Duration
     private let state: Locked<State>
@@ -41,10 +42,18 @@ public final class AuthenticationContext: Sendable {
     ///   - approvalLifetime: How long an approver has to answer, from one second to one hour.
     ///   - prompt: Asked for new PINs, and for existing ones when there is no `pin`.
     ///   - approver: Asked on each use of a key that has an approver.
-    public init(
+    public convenience init(
         pin: PIN? = nil, remembering memory: Duration = .zero, approvalLifetime: Duration = .seconds(60),
         prompt: Prompt? = nil, approver: Approver? = nil
     ) {
+        self.init(pin, memory, approvalLifetime, prompt, approver, OpenQuestions())
+    }
+
+    private init(
+        _ pin: PIN?, _ memory: Duration, _ approvalLifetime: Duration, _ prompt: Prompt?, _ approver: Approver?,
+        _ questions: OpenQuestions
+    ) {
+        self.questions = questions
         self.prompt = prompt
         self.approver = approver
         self.memory = memory.bounded
@@ -52,15 +61,20 @@ public final class AuthenticationContext: Sendable {
         state = Locked(State(givenPIN: pin))
     }
 
-    /// Forgets every PIN, given or remembered, and fails the operations that still wait for one.
+    /// Forgets every PIN, given or remembered, and fails the operations that still wait for one, or for an approval.
+    ///
+    /// A prompt or approver that is being asked has its task cancelled, and its answer is ignored.
     public func invalidate() {
         let attempts = state.withLock { state in
             defer { state = State() }
             return state.attempts.values
         }
-        for attempt in attempts {
-            attempt.fail(HardwareKeyError(.pinRequired, "The authentication context was invalidated. Try again."))
-        }
+        for attempt in attempts { attempt.fail(Self.invalidation(.pinRequired)) }
+        questions.withdrawAll()
+    }
+
+    static func invalidation(_ code: HardwareKeyError.Code) -> HardwareKeyError {
+        HardwareKeyError(code, "The authentication context was invalidated. Try again.")
     }
 
     /// Drops a remembered PIN, so that the next use of the key asks again.
@@ -70,7 +84,7 @@ public final class AuthenticationContext: Sendable {
 
     /// A context that presents `pin` and shares this one's approver.
     package func presenting(_ pin: PIN?) -> AuthenticationContext {
-        AuthenticationContext(pin: pin, approvalLifetime: approvalLifetime, approver: approver)
+        AuthenticationContext(pin, .zero, approvalLifetime, nil, approver, questions)
     }
 
     func newPIN(forKeyNamed name: String?, publicKey: P256PublicKey?) async throws -> PIN {
@@ -80,8 +94,11 @@ public final class AuthenticationContext: Sendable {
                 keyName: name, publicKey: publicKey, reason: "protect the key", isNew: true, previousFailure: nil))
     }
 
-    func existingPIN(of wrappedKey: Data, _ request: PINRequest) async throws -> PIN {
+    func existingPIN(of wrappedKey: Data, _ request: PINRequest, beforeAsking: () async throws -> Void) async throws
+        -> PIN
+    {
         if let given = try givenPIN(for: wrappedKey) { return given }
+        if prompt != nil { try await beforeAsking() }
         return try await ask(request)
     }
 
@@ -157,7 +174,10 @@ public final class AuthenticationContext: Sendable {
             throw HardwareKeyError(
                 .pinRequired, "A PIN is needed for \(key). Pass an AuthenticationContext that has a PIN or a prompt.")
         }
-        guard let pin = try await prompt(request) else {
+        guard
+            let pin = try await questions.ask(
+                withdrawal: Self.invalidation(.pinRequired), { try await prompt(request) })
+        else {
             throw HardwareKeyError(.pinCancelled, "The PIN prompt for \(key) was cancelled. No try was spent.")
         }
         return pin

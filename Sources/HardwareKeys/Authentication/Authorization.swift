@@ -45,13 +45,20 @@ public struct Authorization: Sendable {
     ///
     /// Present the PIN once, and throw ``HardwareKeyError/Code/wrongPIN`` if the hardware refuses it.
     public func withPIN<Value>(_ body: (PIN?) async throws -> Value) async throws -> Value {
+        try await withPIN(beforeAsking: {}, body)
+    }
+
+    /// - Parameter beforeAsking: Runs only if someone is about to be prompted, to spare them that during a lockout.
+    package func withPIN<Value>(beforeAsking: () async throws -> Void, _ body: (PIN?) async throws -> Value)
+        async throws -> Value
+    {
         guard let attempt else { return try await body(nil) }
         let context = key.authentication
         let request = PINRequest(
             keyName: key.name, publicKey: key.publicKey, reason: reason, isNew: false,
             previousFailure: context.lastRefusal(by: key.dataRepresentation))
         return try await attempt.present {
-            try await context.existingPIN(of: key.dataRepresentation, request)
+            try await context.existingPIN(of: key.dataRepresentation, request, beforeAsking: beforeAsking)
         } to: { pin in
             do {
                 let value = try await body(pin)
@@ -100,24 +107,13 @@ public struct Authorization: Sendable {
         return signature
     }
 
-    /// Gives up at the deadline even on an approver that ignores cancellation.
     private func answer(
         of approver: @escaping AuthenticationContext.Approver, to request: ApprovalRequest
     ) async throws -> P256Signature? {
-        let (answers, continuation) = AsyncThrowingStream<P256Signature?, any Error>.makeStream()
-        let asking = Task {
-            do { continuation.yield(try await approver(request)) } catch { continuation.finish(throwing: error) }
-        }
-        let timer = Alarm(after: request.lifetime) {
-            let seconds = request.lifetime.components.seconds
-            continuation.finish(
-                throwing: HardwareKeyError(.notApproved, "No approval came within \(seconds) seconds. Try again."))
-        }
-        defer {
-            asking.cancel()
-            timer.cancel()
-        }
-        for try await answer in answers { return answer }
-        throw CancellationError()
+        let late = HardwareKeyError(
+            .notApproved, "No approval came within \(request.lifetime.components.seconds) seconds. Try again.")
+        return try await key.authentication.questions.ask(
+            withdrawal: AuthenticationContext.invalidation(.notApproved), deadline: (request.lifetime, late)
+        ) { try await approver(request) }
     }
 }

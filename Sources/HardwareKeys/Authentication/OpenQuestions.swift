@@ -1,0 +1,47 @@
+import HardwareKeysSystem
+
+/// The prompts and approvers that have been asked and have not answered.
+final class OpenQuestions: Sendable {
+    private struct State {
+        var lastNumber = 0
+        var endings: [Int: @Sendable () -> Void] = [:]
+    }
+
+    private let state = Locked(State())
+
+    /// Runs `question` in a task of its own, so that the caller need not wait for one that ignores cancellation.
+    ///
+    /// - Parameters:
+    ///   - withdrawal: Thrown if `withdrawAll` ends it.
+    ///   - deadline: How long it may take, and what is thrown then.
+    func ask<Answer: Sendable>(
+        withdrawal: HardwareKeyError, deadline: (after: Duration, error: HardwareKeyError)? = nil,
+        _ question: @escaping @Sendable () async throws -> Answer
+    ) async throws -> Answer {
+        try Task.checkCancellation()
+        let (answers, continuation) = AsyncThrowingStream<Answer, any Error>.makeStream()
+        let number = state.withLock { state in
+            state.lastNumber &+= 1
+            state.endings[state.lastNumber] = { continuation.finish(throwing: withdrawal) }
+            return state.lastNumber
+        }
+        // Off the pool, all of which may be waiting for this answer in synchronous calls.
+        let asking = Task(executorPreference: OffPoolExecutor.shared) {
+            do { continuation.yield(try await question()) } catch { continuation.finish(throwing: error) }
+        }
+        let timer = deadline.map { deadline in
+            Alarm(after: deadline.after) { continuation.finish(throwing: deadline.error) }
+        }
+        defer {
+            asking.cancel()
+            timer?.cancel()
+            state.withLock { $0.endings[number] = nil }
+        }
+        for try await answer in answers { return answer }
+        throw CancellationError()
+    }
+
+    func withdrawAll() {
+        for end in state.withLock({ Array($0.endings.values) }) { end() }
+    }
+}
