@@ -71,3 +71,7 @@ def test_a_program_shares_the_commands_home_in_one_line(emulated):
         f"hwkey verifier register --roots authority/root.pem --app a --challenge {challenge} --attestation - data"
     )
     sh(f"hwkey attest from-swift --app a data | {register}")
+
+
+def test_synchronous_calls_finish_when_they_fill_the_whole_pool(sh):
+    assert sh("timeout 300 host-program crowd $HWKEY_TPM") == b"240\n"

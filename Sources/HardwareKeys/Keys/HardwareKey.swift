@@ -1,5 +1,4 @@
 public import FoundationEssentials
-import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSystem
 
@@ -64,9 +63,9 @@ public struct HardwareKey: Sendable {
         return key
     }
 
-    /// Signs the SHA-256 of `message`.
+    /// Signs the SHA-256 of `message`. As in CryptoKit, a `Digest` such as `SHA256.hash(data:)` gives is signed as it is.
     public func signature(for message: some ContiguousBytes) async throws -> P256Signature {
-        try await signature(forDigest: try Hash.sha256.digest(message))
+        try await signature(forDigest: try SignedDigest.of(message))
     }
 
     /// Signs a SHA-256 digest that you computed.
@@ -179,7 +178,9 @@ public struct HardwareKey: Sendable {
         try Task.checkCancellation()
         let authorization = Authorization(for: self, reason: reason ?? action)
         defer { authorization.finish() }
-        return try await body(authorization)
+        guard accessControl.requiresPIN || accessControl.approver != nil else { return try await body(authorization) }
+        // Such a key's uses take turns. One that has the turn must not need the pool, which synchronous uses may fill.
+        return try await withTaskExecutorPreference(OffPoolExecutor.shared) { try await body(authorization) }
     }
 
     package func require(_ needed: KeyUsage) throws {

@@ -74,7 +74,8 @@ public struct P256PublicKey: Hashable, Sendable {
     /// A `PUBLIC KEY` block, ending in a newline.
     public var pemRepresentation: String { PEM(label: "PUBLIC KEY", contents: derRepresentation).text }
 
-    /// Whether `signature` is this key's ECDSA signature over the SHA-256 of `message`.
+    /// Whether `signature` is this key's ECDSA signature over the SHA-256 of `message`, or over `message` if that is a
+    /// `Digest` of swift-crypto.
     ///
     /// It is false too when OpenSSL cannot compute. ``checkSignature(_:for:)`` tells the two apart.
     public func isValidSignature(_ signature: P256Signature, for message: some ContiguousBytes) -> Bool {
@@ -90,7 +91,7 @@ public struct P256PublicKey: Hashable, Sendable {
 
     /// Throws `invalidSignature` unless this key signed `message`, or `systemFailure` if OpenSSL cannot compute.
     public func checkSignature(_ signature: P256Signature, for message: some ContiguousBytes) throws {
-        try checkSignature(signature, forDigest: try Hash.sha256.digest(message))
+        try checkSignature(signature, forDigest: try SignedDigest.of(message))
     }
 
     /// Throws `invalidSignature` unless this key signed the digest, or `systemFailure` if OpenSSL cannot compute.
@@ -102,7 +103,7 @@ public struct P256PublicKey: Hashable, Sendable {
     }
 
     package func accepts(_ signature: P256Signature, for message: some ContiguousBytes) throws -> Bool {
-        try accepts(signature, forDigest: try Hash.sha256.digest(message))
+        try accepts(signature, forDigest: try SignedDigest.of(message))
     }
 
     package func accepts(_ signature: P256Signature, forDigest digest: some ContiguousBytes) throws -> Bool {

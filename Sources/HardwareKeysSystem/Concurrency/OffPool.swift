@@ -24,3 +24,22 @@ package func ignoringCancellation<Value: Sendable>(_ work: @escaping @Sendable (
 {
     try await Task(executorPreference: OffPoolExecutor.shared, operation: work).value
 }
+
+/// Blocks this thread until `work` has ended. A cancellation counts only if it came before.
+package func waitOffPool<Value: Sendable>(_ work: @escaping @Sendable () async throws -> Value) throws -> Value {
+    try Task.checkCancellation()
+    let (outcome, isDone) = (
+        Locked<Result<Value, any Error>>(.failure(CancellationError())), DispatchSemaphore(value: 0)
+    )
+    Task(executorPreference: OffPoolExecutor.shared) {
+        do {
+            let value = try await work()
+            outcome.withLock { $0 = .success(value) }
+        } catch {
+            outcome.withLock { $0 = .failure(error) }
+        }
+        isDone.signal()
+    }
+    isDone.wait()
+    return try outcome.withLock { try $0.get() }
+}

@@ -1,0 +1,37 @@
+public import FoundationEssentials
+import HardwareKeysSystem
+
+extension HardwareKey {
+    /// A key's operations for callbacks that cannot `await`. Each blocks its thread until the hardware has answered.
+    ///
+    /// They need no thread of Swift's pool, and so finish even when all of those are waiting here. Prompts and approvers
+    /// run off the pool too. One that needs the main actor cannot be answered while the main thread waits here.
+    public struct Synchronous: Sendable {
+        fileprivate let key: HardwareKey
+
+        /// As ``HardwareKey/signature(forDigest:)``.
+        public func signature(forDigest digest: some ContiguousBytes) throws -> P256Signature {
+            let digest = digest.withUnsafeBytes { Data($0) }
+            return try waitOffPool { try await key.signature(forDigest: digest) }
+        }
+
+        /// Signs the SHA-256 of `message`, or a `Digest` of swift-crypto as it is.
+        public func signature(for message: some ContiguousBytes) throws -> P256Signature {
+            try signature(forDigest: try SignedDigest.of(message))
+        }
+
+        /// Signs the SHA-256 of bytes that may lie in several pieces.
+        @_disfavoredOverload
+        public func signature(for message: some DataProtocol) throws -> P256Signature {
+            try signature(for: Data(message))
+        }
+
+        /// As ``HardwareKey/sharedSecret(with:)``.
+        public func sharedSecret(with peer: P256PublicKey) throws -> SecretBytes {
+            try waitOffPool { try await key.sharedSecret(with: peer) }
+        }
+    }
+
+    /// The same key, for code that cannot `await`: `try key.synchronous.signature(for: bytes)`.
+    public var synchronous: Synchronous { Synchronous(key: self) }
+}

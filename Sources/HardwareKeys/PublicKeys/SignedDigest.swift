@@ -1,0 +1,21 @@
+package import FoundationEssentials
+import HardwareKeysCrypto
+
+/// The 32 bytes that ECDSA on P-256 signs.
+package enum SignedDigest {
+    /// A message is hashed with SHA-256. A digest of swift-crypto is taken as it is, as CryptoKit's keys take it.
+    package static func of(_ input: some ContiguousBytes) throws -> Data {
+        guard isDigest(input) else { return try Hash.sha256.digest(input) }
+        // ECDSA reads the leftmost 256 bits as a number (FIPS 186-5, section 6.4.1).
+        let leftmost = input.withUnsafeBytes { Data($0.prefix(32)) }
+        return Data(count: 32 - leftmost.count) + leftmost
+    }
+
+    /// This package does not depend on swift-crypto, so its `Digest` is known by its shape: a sequence of bytes that can be
+    /// compared and printed, but is no collection. Only an authentication code shares that.
+    private static func isDigest(_ input: some ContiguousBytes) -> Bool {
+        if input is Data || input is any Collection { return false }
+        guard input is any Sequence<UInt8>, input is any Hashable & CustomStringConvertible else { return false }
+        return !String(describing: type(of: input)).contains("AuthenticationCode")
+    }
+}
