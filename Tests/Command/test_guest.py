@@ -74,4 +74,4 @@ def test_a_program_shares_the_commands_home_in_one_line(emulated):
 
 
 def test_synchronous_calls_finish_when_they_fill_the_whole_pool(sh):
-    assert sh("timeout 300 host-program crowd $HWKEY_TPM") == b"240\n"
+    assert sh("timeout 300 host-program crowd $HWKEY_TPM") == b"90 true\n"

@@ -63,32 +63,7 @@ case "cancel":
     signing.cancel()
     await report { try await signing.value }
 case "crowd":
-    // Far more callers than the pool has threads, among asynchronous ones that take turns on the same keys.
-    let phone = try await HardwareKey(in: store)
-    let context = AuthenticationContext(
-        prompt: { _ in try PIN("1") }, approver: { try await phone.signature(for: $0.challenge) })
-    var keys: [HardwareKey] = []
-    for access in [.unrestricted, .pin, AccessControl(approver: phone.publicKey)] {
-        keys.append(try await HardwareKey(in: store, accessControl: access, authentication: context))
-    }
-    let validCount = try await withThrowingTaskGroup(of: Bool.self) { group in
-        for number in 0..<240 {
-            let key = keys[number % 3]
-            group.addTask { [message] in
-                switch number % 4 {
-                case 0: key.publicKey.isValidSignature(try await key.signature(for: message), for: message)
-                case 1:
-                    try key.synchronous.sharedSecret(with: phone.publicKey)
-                        == phone.synchronous.sharedSecret(with: key.publicKey)
-                default: key.publicKey.isValidSignature(try key.synchronous.signature(for: message), for: message)
-                }
-            }
-        }
-        var count = 0
-        for try await isValid in group where isValid { count += 1 }
-        return count
-    }
-    print(validCount)
+    print(try await callSynchronouslyInACrowd(store), try await callSynchronouslyWithNoPool(store))
 case "home":
     let home = try Home()
     try await home.keychain().set(try await home.keychain().data(for: "token"), for: "copy")
