@@ -34,6 +34,20 @@ extension Vault {
         try ValueCoding.decode(type, from: try await unseal(sealed, context: context))
     }
 
+    /// Returns the bytes that were sealed.
+    @_disfavoredOverload
+    public func unseal(_ sealed: some DataProtocol, context: String = "") async throws -> Data {
+        try await unseal(Data(sealed), context: context)
+    }
+
+    /// Returns the value that was sealed.
+    @_disfavoredOverload
+    public func unseal<Value: Decodable>(_ type: Value.Type, from sealed: some DataProtocol, context: String = "")
+        async throws -> Value
+    {
+        try await unseal(type, from: Data(sealed), context: context)
+    }
+
     /// Seals a file of any size in constant memory. `destination` appears whole or not at all.
     public func seal(contentsOf source: URL, to destination: URL, context: String = "") async throws {
         try await stream(source, destination) { try await seal(from: $0, to: $1, context: context) }
