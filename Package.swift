@@ -48,7 +48,12 @@ let package = Package(
         module("HardwareKeysTesting", ["HardwareKeys"]),
         module("HardwareKeysSSH", ["HardwareKeys"]),
         module("HardwareKeysAge", ["HardwareKeysECIES"]),
-        module("HardwareKeysHome", ["HardwareKeysTPM2", "HardwareKeysSealedStorage", "HardwareKeysAttestation"]),
+        module(
+            "HardwareKeysHome",
+            [
+                "HardwareKeysTPM2", "HardwareKeysSealedStorage", "HardwareKeysAttestation", "HardwareKeysECIES",
+                "HardwareKeysIdentity",
+            ]),
         module("HardwareKeysProgram", ["HardwareKeysHome", "CHardwareKeysQuickStart"]),
 
         .executableTarget(

@@ -24,7 +24,7 @@ struct ImportRuleTests {
         "Age": ["ECIES"],
         "hwkey": ["Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
         "age-plugin-hwkey": ["Program", "Age"],
-        "Home": ["TPM2", "SealedStorage", "Attestation"],
+        "Home": ["TPM2", "SealedStorage", "Attestation", "ECIES", "Identity"],
         "Program": ["Home", "CSystem", "CQuickStart"],
     ]
 
@@ -44,7 +44,7 @@ struct ImportRuleTests {
                 target == "Encoding" ? ["FoundationEssentials"] : Self.system)
             for line in try String(contentsOf: sources.appending(path: file), encoding: .utf8).split(separator: "\n") {
                 let words = line.split(separator: " ")
-                guard words.count <= 3, words.dropLast().last == "import", let module = words.last else { continue }
+                guard words.count <= 4, words.dropLast().last == "import", let module = words.last else { continue }
                 #expect(
                     permitted.contains(String(module).replacing("HardwareKeys", with: "")), "\(file) imports \(module)")
             }
