@@ -93,4 +93,7 @@ extension HardwareKeyError.Code {
         guard let code = Self.all.first(where: { $0.description == name }) else { return nil }
         self = code
     }
+
+    /// Lets a code stand as a pattern: `catch HardwareKeyError.Code.wrongPIN { … }`.
+    public static func ~= (code: Self, error: any Error) -> Bool { error.hardwareKeyCode == code }
 }

@@ -6,7 +6,8 @@ import HardwareKeysEncoding
 /// Branch on ``code``, and show ``message`` to people:
 ///
 /// ```swift
-/// do { … } catch let error as HardwareKeyError where error.code == .wrongPIN { … }
+/// do { … } catch HardwareKeyError.Code.pinCancelled { … }
+/// do { … } catch let error as HardwareKeyError where error.code == .wrongPIN { print(error.triesLeft ?? 0) }
 /// ```
 ///
 /// A cancelled task gets `CancellationError`, and errors from your own closures and `Codable` types pass through.

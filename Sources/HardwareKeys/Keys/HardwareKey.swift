@@ -194,3 +194,14 @@ public struct HardwareKey: Sendable {
     /// "key" and its name if it has one, for messages.
     package var label: String { name.map { "key \($0.quoted)" } ?? "key" }
 }
+
+extension HardwareKey: Hashable, Identifiable {
+    /// The public key, which stays the same when the PIN changes.
+    public var id: P256PublicKey { publicKey }
+
+    /// Keys are equal when their ``dataRepresentation`` is. Name, store and authentication context do not count.
+    public static func == (left: Self, right: Self) -> Bool { left.dataRepresentation == right.dataRepresentation }
+
+    /// Hashes the public key.
+    public func hash(into hasher: inout Hasher) { hasher.combine(publicKey) }
+}

@@ -34,7 +34,7 @@ extension Command {
             let key = try await call.home.keys.requiredKey(named: call.name)
             try call.report(try KeyReport(key)) { _ in
                 table([
-                    ["Name", call.name.escaped], ["Usage", key.usage.word], ["Access", key.accessControl.summary],
+                    ["Name", call.name.escaped], ["Usage", key.usage.word], ["Access", key.accessControl.description],
                     ["Public key", key.publicKey.x963Representation.base64EncodedString()],
                     ["SPKI pin", try key.publicKey.spkiPin],
                 ])
@@ -86,7 +86,7 @@ extension Command {
                 from: try call.contents(call.operand(1), "The key file"),
                 requiresPIN: requiresPIN)
             try await call.home.keys.add(adoption.key, named: call.name)
-            Console.say("Adopted the key \(call.name.quoted). Access control: \(adoption.key.accessControl.summary).")
+            Console.say("Adopted the key \(call.name.quoted). Access control: \(adoption.key.accessControl).")
             for warning in adoption.warnings { Console.warn(warning) }
             if call.has(.pinFile) { Console.warn("--pin-file was not used: adopting neither sets nor checks a PIN.") }
         },
@@ -126,7 +126,7 @@ private func createKey(_ call: Invocation) async throws {
     let usage = [KeyUsage.signing, .agreement].first { $0.word == call[.usage] } ?? [.signing, .agreement]
     let options = KeyOptions(usage: usage, accessControl: try await call.accessControl())
     let key = try await call.interactiveHome.keys.createKey(named: call.name, options: options)
-    Console.say("Created the key \(call.name.quoted). Access control: \(key.accessControl.summary).")
+    Console.say("Created the key \(call.name.quoted). Access control: \(key.accessControl).")
     try call.report(try KeyReport(key)) { _ in [] }
 }
 
@@ -145,7 +145,7 @@ private func listKeys(_ call: Invocation) async throws {
         guard !keys.isEmpty else { return ["No keys yet. `hwkey key create NAME` makes one."] }
         let rows = keys.map { name, key in
             [name.escaped]
-                + ((try? key.get()).map { [$0.usage.word, $0.accessControl.summary] } ?? ["?", "unreadable"])
+                + ((try? key.get()).map { [$0.usage.word, $0.accessControl.description] } ?? ["?", "unreadable"])
         }
         return table([["NAME", "USAGE", "ACCESS"]] + rows)
     }

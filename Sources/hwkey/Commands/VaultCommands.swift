@@ -85,7 +85,7 @@ extension Invocation {
 }
 
 private func announce(_ event: String, from old: AccessControl, to new: AccessControl) {
-    Console.say("\(event) Access control: \(new.summary).")
+    Console.say("\(event) Access control: \(new).")
     let dropped = old.conditions.subtracting(new.conditions)
     if !dropped.isEmpty {
         Console.warn("the vault no longer requires \(dropped.summary).")
@@ -113,7 +113,7 @@ private func showVault(_ call: Invocation) async throws {
     try call.report(report) { _ in
         table([
             ["Record", call.home.vaultFile.filePath.escaped], ["Generation", String(status.generation)],
-            ["Access", status.accessControl.summary],
+            ["Access", status.accessControl.description],
             ["Recovery code", status.hasRecoveryCode ? "yes" : "none; `hwkey vault recovery-code` makes one"],
             [
                 "Usable here",

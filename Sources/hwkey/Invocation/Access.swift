@@ -63,19 +63,3 @@ struct AccessReport: Encodable {
         approver = access.approver
     }
 }
-
-extension AccessControl {
-    var summary: String {
-        let parts = [
-            requiresPIN ? "PIN" : nil,
-            bootState.map { "PCRs " + $0.sortedRegisters.map { String($0.key) }.joined(separator: ",") },
-            bootAuthority.map { "boot authority " + $0.shortFingerprint },
-            approver.map { "approver " + $0.shortFingerprint },
-        ].compactMap { $0 }
-        return parts.isEmpty ? "none" : parts.joined(separator: " and ")
-    }
-}
-
-extension P256PublicKey {
-    var shortFingerprint: String { String(((try? spkiPin) ?? "").prefix(12)) }
-}
