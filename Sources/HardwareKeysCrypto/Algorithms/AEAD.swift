@@ -65,9 +65,11 @@ package final class AEAD {
     }
 
     /// Opens straight into memory that is kept out of core dumps and swap.
-    package func openSecret(_ box: Data, nonce: Data, authenticating extra: Data = Data()) throws -> SecretBuffer? {
+    package func openSecret(_ box: Data, nonce: Data, authenticating extra: Data = Data(), longLived: Bool = true)
+        throws -> SecretBuffer?
+    {
         var isAuthentic = false
-        let result = try SecretBuffer(count: max(0, box.count - Self.tagByteCount), longLived: true) { output in
+        let result = try SecretBuffer(count: max(0, box.count - Self.tagByteCount), longLived: longLived) { output in
             isAuthentic = try box.withUnsafeBytes { try open($0, into: output, nonce: nonce, authenticating: extra) }
         }
         return isAuthentic ? result : nil

@@ -35,14 +35,15 @@ struct ItemCipher {
         return Address(id: tags.prefix(16), alias: tags.suffix(16))
     }
 
-    func encrypt(_ item: Keychain.Item, value: Data) throws -> Row {
+    func encrypt(_ item: Keychain.Item, value: SecretBuffer) throws -> Row {
         let address = try address(service: item.service, name: item.name)
         let salt = try OpenSSL.randomData(count: 32)
         let cipher = try cipher(address, salt)
         var label = try names(item.service, item.name)
         for date in [item.created, item.modified] { label.append(bigEndian: date.timeIntervalSince1970.bitPattern) }
         return Row(
-            address: address, salt: salt, label: try cipher.seal(try padded(label), nonce: AEAD.zeroNonce),
+            address: address, salt: salt,
+            label: try cipher.seal(try padded(SecretBuffer(label)), nonce: AEAD.zeroNonce),
             value: try cipher.seal(try padded(value), nonce: Self.valueNonce))
     }
 
@@ -50,8 +51,8 @@ struct ItemCipher {
     func item(in row: Row) throws -> Keychain.Item? { try cipher(for: row).flatMap { try item(in: row, $0) } }
 
     private func item(in row: Row, _ cipher: AEAD) throws -> Keychain.Item? {
-        guard let label = try unpadded(cipher.open(row.label, nonce: AEAD.zeroNonce)) else { return nil }
-        return try ByteReader.parse(label) { reader in
+        guard let label = try open(row.label, cipher, nonce: AEAD.zeroNonce) else { return nil }
+        return try ByteReader.parse(label.exposed) { reader in
             Keychain.Item(
                 service: try reader.text(prefixedBy: UInt8.self), name: try reader.text(prefixedBy: UInt8.self),
                 created: Date(timeIntervalSince1970: Double(bitPattern: try reader.integer())),
@@ -60,9 +61,9 @@ struct ItemCipher {
     }
 
     /// Nil when the row was changed.
-    func contents(of row: Row) throws -> (item: Keychain.Item, value: Data)? {
+    func contents(of row: Row) throws -> (item: Keychain.Item, value: SecretBuffer)? {
         guard let cipher = try cipher(for: row), let item = try item(in: row, cipher),
-            let value = try unpadded(cipher.open(row.value, nonce: Self.valueNonce))
+            let value = try open(row.value, cipher, nonce: Self.valueNonce)
         else { return nil }
         return (item, value)
     }
@@ -72,10 +73,10 @@ struct ItemCipher {
         return try cipher(row.address, row.salt)
     }
 
-    private func unpadded(_ padded: Data?) throws -> Data? {
-        guard let padded else { return nil }
-        var reader = ByteReader(padded)
-        return try reader.bytes(prefixedBy: UInt32.self)
+    private func open(_ box: Data, _ cipher: AEAD, nonce: Data) throws -> SecretBuffer? {
+        guard let padded = try cipher.openSecret(box, nonce: nonce, longLived: false) else { return nil }
+        let length = try ByteReader.parse(padded[0..<4].exposed) { Int(try $0.integer(UInt32.self)) }
+        return length <= padded.count - 4 ? padded[4..<4 + length] : nil
     }
 
     /// The address goes into the key, so a row that was moved does not open.
@@ -90,9 +91,11 @@ struct ItemCipher {
         try service.utf8Data.prefixed(by: UInt8.self) + name.utf8Data.prefixed(by: UInt8.self)
     }
 
-    private func padded(_ contents: Data) throws -> Data {
-        var result = try contents.prefixed(by: UInt32.self)
-        result += Data(count: (Self.paddingUnit - result.count % Self.paddingUnit) % Self.paddingUnit)
-        return result
+    private func padded(_ contents: SecretBuffer) throws -> SecretBuffer {
+        let length = Data(bigEndian: UInt32(clamping: contents.count))
+        let excess = (length.count + contents.count) % Self.paddingUnit
+        return try SecretBuffer(joining: [
+            length, contents, Data(count: (Self.paddingUnit - excess) % Self.paddingUnit),
+        ])
     }
 }

@@ -1,5 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
+import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSQLite
 
@@ -22,9 +23,11 @@ struct ItemTable {
     let database: Database
     let cipher: ItemCipher
 
-    func value(service: String, name: String) throws -> Data? { try contents(service: service, name: name)?.value }
+    func value(service: String, name: String) throws -> SecretBuffer? {
+        try contents(service: service, name: name)?.value
+    }
 
-    func set(_ value: Data, service: String, name: String) throws {
+    func set(_ value: SecretBuffer, service: String, name: String) throws {
         try Limit.check(value.count, atMost: Limit.keychainValue, "The value")
         let now = Date()
         let created = try contents(service: service, name: name)?.item.created ?? now
@@ -64,7 +67,7 @@ struct ItemTable {
 
     func damagedCount() throws -> Int { try allRowIDs().count { try contents(rowID: $0) == nil } }
 
-    private func contents(service: String, name: String) throws -> (item: Keychain.Item, value: Data)? {
+    private func contents(service: String, name: String) throws -> (item: Keychain.Item, value: SecretBuffer)? {
         let address = try cipher.address(service: service, name: name)
         let rows = try run(
             "SELECT \(Self.columns) FROM items WHERE id = ? OR alias = ?", [.bytes(address.id), .bytes(address.alias)])
@@ -76,13 +79,13 @@ struct ItemTable {
         return contents
     }
 
-    private func contents(rowID: SQLValue) throws -> (item: Keychain.Item, value: Data)? {
+    private func contents(rowID: SQLValue) throws -> (item: Keychain.Item, value: SecretBuffer)? {
         try run("SELECT \(Self.columns) FROM items WHERE rowid = ?", [rowID]).first.flatMap {
             try cipher.contents(of: Self.row($0))
         }
     }
 
-    private func insert(_ item: Keychain.Item, value: Data, rowID: SQLValue = .null) throws {
+    private func insert(_ item: Keychain.Item, value: SecretBuffer, rowID: SQLValue = .null) throws {
         let row = try cipher.encrypt(item, value: value)
         try run(
             "INSERT OR REPLACE INTO items (rowid, spacer, \(Self.columns)) VALUES (?, \(Self.spacer), ?, ?, ?, ?, ?)",

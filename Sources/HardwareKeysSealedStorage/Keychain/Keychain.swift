@@ -1,5 +1,5 @@
 public import FoundationEssentials
-import HardwareKeys
+public import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysSystem
 
@@ -45,14 +45,21 @@ public struct Keychain: Sendable {
 
     /// Stores up to 16 MiB under `name`. It is on the disk when this returns.
     public func set(_ value: some Encodable, for name: String) async throws {
-        let data = try ValueCoding.encode(value)
-        try await update { try $0.set(data, for: name) }
+        try await set(SecretBytes(try ValueCoding.encode(value)), for: name)
+    }
+
+    /// Stores the bytes as they are, and leaves no copy of them that is not wiped.
+    public func set(_ value: SecretBytes, for name: String) async throws {
+        try await update { try $0.set(value, for: name) }
     }
 
     /// The bytes stored under `name`.
-    public func data(for name: String) async throws -> Data? {
+    public func data(for name: String) async throws -> Data? { try await secretBytes(for: name)?.unprotectedData }
+
+    /// The bytes stored under `name`, in memory that is wiped.
+    public func secretBytes(for name: String) async throws -> SecretBytes? {
         try Limit.checkName(name, "name")
-        return try await access(.read) { try $0?.value(service: service, name: name) }
+        return try await access(.read) { try $0?.value(service: service, name: name) }.map(SecretBytes.init(buffer:))
     }
 
     /// The text stored under `name`.
@@ -64,7 +71,7 @@ public struct Keychain: Sendable {
     }
 
     /// Whether there is an item of this name.
-    public func contains(_ name: String) async throws -> Bool { try await data(for: name) != nil }
+    public func contains(_ name: String) async throws -> Bool { try await secretBytes(for: name) != nil }
 
     /// Removes an item, even a damaged one.
     ///
@@ -156,34 +163,6 @@ public struct Keychain: Sendable {
                 keyring = newest
             }
         }
-    }
-}
-
-extension Keychain {
-    /// The keychain as ``Keychain/update(_:)`` lends it. Reads see the changes made so far.
-    public struct Transaction: ~Copyable {
-        let table: ItemTable
-        let service: String
-
-        /// Stores up to 16 MiB under `name`.
-        public func set(_ value: some Encodable, for name: String) throws {
-            try table.set(try ValueCoding.encode(value), service: service, name: name)
-        }
-
-        /// The value stored under `name`.
-        public func value<Value: Decodable>(_ type: Value.Type, for name: String) throws -> Value? {
-            try table.value(service: service, name: name).map { try ValueCoding.decode(type, from: $0) }
-        }
-
-        /// The bytes stored under `name`.
-        public func data(for name: String) throws -> Data? { try value(Data.self, for: name) }
-
-        /// The text stored under `name`.
-        public func string(for name: String) throws -> String? { try value(String.self, for: name) }
-
-        /// Removes an item, and returns whether there was one.
-        @discardableResult
-        public func remove(_ name: String) throws -> Bool { try table.remove(service: service, name: name) }
     }
 }
 

@@ -47,6 +47,19 @@ struct KeychainTests {
         #expect(try await reopened().items().map(\.name) == ["b"])
     }
 
+    @Test(arguments: [0, 1, 59, 60, 61, 100_000]) func secretBytesAreStoredAsTheyAre(count: Int) async throws {
+        var generator = SeededGenerator()
+        let bytes = generator.data(count: count)
+        try await keychain.set(SecretBytes(bytes), for: "a")
+        try await keychain.update { items in
+            let stored = try items.secretBytes(for: "a")
+            try items.set(try #require(stored), for: "copy")
+        }
+        #expect(try await reopened().data(for: "copy") == bytes)
+        #expect(
+            try await [keychain.secretBytes(for: "a"), keychain.secretBytes(for: "b")] == [SecretBytes(bytes), nil])
+    }
+
     @Test func storesBytesTextAndValuesByService() async throws {
         #expect(try await keychain.data(for: "a") == nil)
         #expect(try await !keychain.remove("a") && !FileSystem.exists(scratch["db"].filePath))
