@@ -59,6 +59,25 @@ extension Home {
         return try await keychain(service: service, vault: try await self.vault(creatingWith: .unrestricted))
     }
 
+    /// Starts over: deletes the keychain and the vault, and with it the means to open all that it sealed. Keys stay.
+    ///
+    /// It needs no PIN, and works when either is damaged, missing or from other hardware. Stop other programs first: one
+    /// that has the vault unlocked keeps its keys until it locks.
+    ///
+    /// - Returns: Whether there was anything to delete.
+    @discardableResult
+    public func deleteVaultAndKeychain() async throws -> Bool {
+        if let record = try await vaultStorage.load() { try Vault.deletableKey(in: record, of: store) }
+        // The keychain goes first, because a vault without one is a state that everything can work with.
+        let hadKeychain = try await Keychain.delete(at: keychainFile, timeout: lockTimeout)
+        return try await ignoringCancellation {
+            let hadVault = try await Vault.delete(in: store, storage: vaultStorage)
+            // A writer may have made a new one in between.
+            try await Keychain.delete(at: keychainFile, timeout: lockTimeout)
+            return hadKeychain || hadVault
+        }
+    }
+
     package var vaultFile: URL { folder.appending(path: "vault") }
     private var vaultStorage: FileVaultStorage { FileVaultStorage(vaultFile, timeout: lockTimeout) }
     var keychainFile: URL { folder.appending(path: "keychain.sqlite") }

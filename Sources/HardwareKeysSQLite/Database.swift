@@ -1,5 +1,5 @@
 import CHardwareKeysSQLite
-import FoundationEssentials
+package import FoundationEssentials
 import Glibc
 import HardwareKeysEncoding
 import HardwareKeysSystem
@@ -83,6 +83,13 @@ package final class Database {
     package func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value {
         try rows(writing ? "BEGIN IMMEDIATE" : "BEGIN")
         return try committing(body) { try rows($0) }
+    }
+
+    /// Differs after each commit, and after the file is replaced. Call it in a transaction that has read something.
+    package func revision() throws -> Data {
+        var changeCounter = [UInt8](repeating: 0, count: 4)
+        try check(hwk_sqlite_read(connection, &changeCounter, 4, 24))
+        return changeCounter + (FileStamp(path: path)?.encoded ?? Data())
     }
 
     /// Whether the transaction is still open. SQLite rolls back by itself after errors such as a full disk.

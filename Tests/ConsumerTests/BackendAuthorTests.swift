@@ -1,5 +1,6 @@
 import Foundation
 import HardwareKeys
+import HardwareKeysSealedStorage
 import HardwareKeysTesting
 import Synchronization
 import Testing
@@ -93,6 +94,9 @@ struct BackendAuthorTests {
                 try await group.waitForAll()
             }
             try await HardwareKey(in: store).delete()
+            let storage = MemoryVaultStorage()
+            _ = try await Vault.create(in: store, storage: storage)
+            #expect(try await Vault.delete(in: store, storage: storage) && storage.load() == nil)
             #expect(store.slotCount == 1)
 
             store.refusal.withLock { $0 = .hardwareUnavailable }

@@ -55,4 +55,43 @@ struct HomeTests {
             #expect(try await new.authenticated(by: pin).keychain().string(for: "token") == "s3cret")
         }
     }
+
+    @Test(arguments: ["whole", "foreign", "damaged", "no vault"]) func aHomeCanStartOver(state: String) async throws {
+        try await withFolder { folder in
+            let old = try Home(at: folder, store: SoftwareKeyStore(), authentication: .init(pin: PIN("1")))
+            #expect(try await !old.deleteVaultAndKeychain())
+            let vault = try await old.vault(creatingWith: .pin)
+            let (sealed, keychain) = (try await vault.seal("text"), try await old.keychain(vault: vault))
+            try await keychain.set("old", for: "a")
+            try await old.keys.createKey(named: "k")
+            let (record, items) = (folder.appending(path: "vault"), folder.appending(path: "keychain.sqlite"))
+            if state == "damaged" {
+                for file in [record, items] { try Data(repeating: 7, count: 999).write(to: file) }
+            }
+            if state == "no vault" { try FileManager.default.removeItem(at: record) }
+
+            let home = try Home(at: folder, store: state == "foreign" ? SoftwareKeyStore() : old.store)
+            #expect(try await home.deleteVaultAndKeychain())
+            #expect(try FileManager.default.contentsOfDirectory(atPath: folder.path) == ["keys"])
+            #expect(try await keychain.string(for: "a") == nil)
+            await #expect(throws: HardwareKeyError.self) { try await keychain.set("late", for: "a") }
+            try await home.keychain().set("new", for: "b")
+            #expect(try await home.keychain().items().map(\.name) == ["b"])
+            await #expect(throws: HardwareKeyError.self) { try await home.vault()?.unseal(sealed) }
+        }
+    }
+
+    @Test(arguments: [("vault", 4), ("keychain.sqlite", 63)])
+    func startingOverLeavesWhatANewerReleaseWrote(name: String, versionOffset: Int) async throws {
+        try await withFolder { folder in
+            let (home, file) = (try Home(at: folder, store: SoftwareKeyStore()), folder.appending(path: name))
+            try await home.keychain().set("old", for: "a")
+            var contents = try Data(contentsOf: file)
+            contents[versionOffset] = 99
+            try contents.write(to: file)
+            let refusal = await #expect(throws: HardwareKeyError.self) { try await home.deleteVaultAndKeychain() }
+            #expect(refusal?.code == .newerVersion)
+            #expect(try FileManager.default.contentsOfDirectory(atPath: folder.path).count == 2)
+        }
+    }
 }

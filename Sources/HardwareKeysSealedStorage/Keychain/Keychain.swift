@@ -20,6 +20,13 @@ public struct Keychain: Sendable {
         public let modified: Date
     }
 
+    /// The state of a keychain at one moment. Compare two to learn whether anything has changed between them.
+    public struct Revision: Sendable, Hashable, Codable {
+        private let token: Data
+
+        fileprivate init(_ token: Data) { self.token = token }
+    }
+
     /// The service whose items this value reads and writes.
     public let service: String
     private let vault: Vault
@@ -108,6 +115,28 @@ public struct Keychain: Sendable {
     public func update<Value: Sendable>(_ body: @Sendable (borrowing Transaction) throws -> Value) async throws -> Value
     {
         try await write { try body(Transaction(table: $0, service: service)) }
+    }
+
+    /// The keychain's present revision. This needs no hardware, decrypts nothing and does not unlock the vault.
+    ///
+    /// It differs after any change by any process to any service, and after the file is replaced. Take it before you read
+    /// what you will cache.
+    public func revision() async throws -> Revision { Revision(try await file.inTurn { try $0.revision() }) }
+
+    /// Whether ``revision()`` is no longer `earlier`.
+    public func hasChanged(since earlier: Revision) async throws -> Bool { try await revision() != earlier }
+
+    /// Deletes a keychain's file, with the items of all services. It needs no vault, and there is no way back.
+    ///
+    /// - Returns: Whether there was one.
+    @discardableResult
+    public static func delete(at file: URL) async throws -> Bool {
+        try await delete(at: file, timeout: Wait.usualTimeout)
+    }
+
+    @discardableResult
+    package static func delete(at file: URL, timeout: Duration) async throws -> Bool {
+        try await KeychainFile(path: file.filePath, timeout: timeout).inTurn { try $0.delete() }
     }
 
     /// Moves every item to the vault's newest data key, all or none.

@@ -73,6 +73,29 @@ actor KeychainFile {
         _ = try database.transaction(writing: false) { try hasSchema(database) }
     }
 
+    /// Empty while nothing has been stored.
+    func revision() throws -> Data {
+        dropStaleConnection()
+        guard try exists() else { return Data() }
+        let database = try connect()
+        return try database.transaction(writing: false) { try hasSchema(database) ? try database.revision() : Data() }
+    }
+
+    /// Waits for those who are using the file. One that is damaged goes too, but not one of a newer release.
+    func delete() throws -> Bool {
+        guard try exists() else { return false }
+        defer { database = nil }
+        do {
+            try connect().execute("BEGIN EXCLUSIVE")
+            _ = try hasSchema(try connect())
+        } catch  where error.hardwareKeyCode == .storageFailure && !error.isExpiredWait {}
+        try Task.checkCancellation()
+        let file = FileSystem.resolved(path)
+        // A journal that stayed would be played into the next keychain of this name.
+        for name in [file, file + "-journal", path] { try FileSystem.remove(name) }
+        return true
+    }
+
     /// Checks all that needs no key. Returns the key that the items are under, or nil if nothing has been stored.
     func checkStructure() throws -> KeyNeeded? {
         dropStaleConnection()

@@ -1,4 +1,5 @@
 public import FoundationEssentials
+import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysSystem
 
@@ -13,6 +14,18 @@ public protocol VaultStorage: Sendable {
     ///
     /// - Returns: False, having changed nothing, if the stored record is another.
     func store(_ record: Data, replacing expected: Data?) async throws -> Bool
+
+    /// Removes the record, but only if it is still `expected`. By default this throws `unsupported`.
+    ///
+    /// - Returns: False, having changed nothing, if the stored record is another.
+    func remove(_ expected: Data) async throws -> Bool
+}
+
+extension VaultStorage {
+    /// Refuses.
+    public func remove(_ expected: Data) async throws -> Bool {
+        throw HardwareKeyError(.unsupported, "This storage cannot remove a vault's record. Remove it there yourself.")
+    }
 }
 
 /// Keeps a vault's record in a file with mode 0600, which many processes can share.
@@ -37,6 +50,11 @@ public struct FileVaultStorage: VaultStorage {
             return try FileSystem.replace(path, holding: expected, with: record, timeout: timeout)
         }
     }
+
+    /// Deletes the file.
+    public func remove(_ expected: Data) async throws -> Bool {
+        try await offload { try FileSystem.remove(path, holding: expected, timeout: timeout) }
+    }
 }
 
 /// Keeps a vault's record in memory, for tests.
@@ -54,6 +72,15 @@ public final class MemoryVaultStorage: VaultStorage {
         self.record.withLock { stored in
             guard stored == expected else { return false }
             stored = record
+            return true
+        }
+    }
+
+    /// Forgets the record.
+    public func remove(_ expected: Data) async -> Bool {
+        record.withLock { stored in
+            guard stored == expected else { return false }
+            stored = nil
             return true
         }
     }

@@ -1,4 +1,6 @@
+package import FoundationEssentials
 import Glibc
+import HardwareKeysEncoding
 
 /// Tells a file from one that has taken its name, and from itself before a change.
 package struct FileStamp: Equatable, Sendable {
@@ -24,6 +26,8 @@ package struct FileStamp: Equatable, Sendable {
         (device, inode, owner) = (UInt64(status.st_dev), UInt64(status.st_ino), status.st_uid)
         changeTime = [status.st_ctim.tv_sec, status.st_ctim.tv_nsec]
     }
+
+    package var encoded: Data { Data(bigEndian: inode) + changeTime.flatMap(Data.init(bigEndian:)) }
 
     package func isSameFile(as other: FileStamp?) -> Bool { device == other?.device && inode == other?.inode }
 }

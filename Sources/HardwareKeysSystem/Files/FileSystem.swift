@@ -98,6 +98,16 @@ package enum FileSystem {
         }
     }
 
+    /// Removes the file, and a link to it, only if it still holds `expected`.
+    package static func remove(_ path: String, holding expected: Data, timeout: Duration) throws -> Bool {
+        let file = resolved(path)
+        return try withLockedFolder(folder(of: file), timeout: timeout) {
+            guard try contents(of: path, limit: .max - 1) == expected else { return false }
+            for name in [file, path] { try remove(name) }
+            return true
+        }
+    }
+
     package static func withLockedFolder<Value>(_ folder: String, timeout: Duration, _ body: () throws -> Value) throws
         -> Value
     {

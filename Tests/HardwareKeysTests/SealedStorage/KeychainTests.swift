@@ -60,6 +60,29 @@ struct KeychainTests {
             try await [keychain.secretBytes(for: "a"), keychain.secretBytes(for: "b")] == [SecretBytes(bytes), nil])
     }
 
+    @Test func theRevisionDiffersAfterEachChangeAndNeedsNoUnlocking() async throws {
+        let lockedVault = try await Vault.open(in: SoftwareKeyStore(), storage: storage)
+        let watcher = try await Keychain(at: scratch["db"], vault: lockedVault)
+        var seen = [try await watcher.revision()]
+        func expectChange(_ change: () async throws -> some Any) async throws {
+            let before = try #require(seen.last)
+            _ = try await keychain.data(for: "a")
+            #expect(try await !watcher.hasChanged(since: before))
+            _ = try await change()
+            #expect(try await watcher.hasChanged(since: before))
+            seen.append(try await watcher.revision())
+        }
+        for number in 0..<20 { try await expectChange { try await keychain.set(number, for: "a") } }
+        try await shell("cp db copy", in: scratch.url)
+        try await expectChange { try await keychain.remove("a") }
+        try await expectChange { try await shell("mv copy db", in: scratch.url) }
+        #expect(Set(seen).count == seen.count && !lockedVault.isUnlocked)
+        #expect(
+            try await JSONDecoder().decode(Keychain.Revision.self, from: JSONEncoder().encode(reopened().revision()))
+                == seen.last)
+        try await expectChange { try await Keychain.delete(at: scratch["db"]) }
+    }
+
     @Test func storesBytesTextAndValuesByService() async throws {
         #expect(try await keychain.data(for: "a") == nil)
         #expect(try await !keychain.remove("a") && !FileSystem.exists(scratch["db"].filePath))

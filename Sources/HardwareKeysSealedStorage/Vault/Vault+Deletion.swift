@@ -1,0 +1,37 @@
+package import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysEncoding
+import HardwareKeysSystem
+
+extension Vault {
+    /// Deletes the vault in `storage`. Unless its record has a backup, all that it sealed is lost, recovery code or not.
+    ///
+    /// It needs no PIN, and works on a vault that is damaged or from other hardware, but not on one of a newer release.
+    /// Delete its keychains first, with ``Keychain/delete(at:)``.
+    ///
+    /// - Returns: Whether there was one.
+    @discardableResult
+    public static func delete(in store: any HardwareKeyStore, storage: some VaultStorage) async throws -> Bool {
+        while let data = try await storage.load() {
+            let key = try deletableKey(in: data, of: store)
+            try Task.checkCancellation()
+            guard try await storage.remove(data) else { continue }
+            // Only now, since a vault whose key is gone must not stay. Other hardware has nothing of it to free.
+            do {
+                try await ignoringCancellation { try await key?.delete() }
+            } catch  where error.hardwareKeyCode == .foreignKey {}
+            return true
+        }
+        return false
+    }
+
+    /// Nil when the record is too damaged to name one. Throws for a record of a newer release.
+    @discardableResult
+    package static func deletableKey(in record: Data, of store: any HardwareKeyStore) throws -> HardwareKey? {
+        do {
+            return try HardwareKey(dataRepresentation: try VaultRecord(parsing: record).wrappedKey, in: store)
+        } catch  where error.mayBlameInput && error.hardwareKeyCode != .newerVersion {
+            return nil
+        }
+    }
+}
