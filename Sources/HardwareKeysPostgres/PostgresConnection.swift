@@ -105,6 +105,13 @@
             return try committing(body) { try rows($0, []) }
         }
 
+        /// Looks first, because even IF NOT EXISTS needs the right to create tables.
+        func createIfMissing(table: String, columns: String) throws {
+            guard try rows("SELECT count(to_regclass('\(table)'))", []).first?.integer(0) == 0 else { return }
+            try rows(SQLRegistry.lockForCreatingTables, [])
+            try rows("CREATE TABLE IF NOT EXISTS \(table) (\(columns))", [])
+        }
+
         /// The rows of the last statement sent. libpq's blocking calls would wait for ever.
         private func answer(heedingCancellation: Bool = true) throws -> [SQLRow] {
             var wait = Wait(for: "an answer from PostgreSQL", timeout: timeout)

@@ -5,6 +5,9 @@ import HardwareKeysSQLite
 import HardwareKeysSystem
 
 extension SQLRegistry {
+    /// Servers that start together would otherwise all create the tables.
+    static let lockForCreatingTables = "SELECT pg_advisory_xact_lock(1213680455)"
+
     /// Opens the registry in PostgreSQL, which many servers can share. It connects again after the database restarts.
     ///
     /// This needs the package trait `Postgres`, and throws `unsupported` without it. The tables, all named `hwkey_…`,
@@ -37,8 +40,7 @@ extension SQLRegistry {
     }
 
     private static func prepareTables(_ database: some SQLConnection) throws {
-        // Servers that start together would otherwise all create the tables.
-        try database.rows("SELECT pg_advisory_xact_lock(1213680455)", [])
+        try database.rows(lockForCreatingTables, [])
         if try database.rows("SELECT count(to_regclass('hwkey_version'))", []).first?.integer(0) == 0 {
             for statement in schema + ["CREATE TABLE hwkey_version AS SELECT \(version)::BIGINT AS version"] {
                 try database.rows(statement, [])

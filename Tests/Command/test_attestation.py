@@ -148,3 +148,13 @@ def test_an_imported_key_is_rejected(sh):
     attestation["attStmt"] |= {"certInfo": info, "sig": signature, "pubArea": sh.read("soft.pub")[2:]}
     sh.write("attestation", cbor2.dumps(attestation))
     sh.says(command, "lacks fixedTPM", 1)
+
+
+def test_48_assertions_made_at_once_pass_with_a_replay_window(host):
+    key_id = host(register(host)).decode().strip()
+    verify = f"hwkey verifier check {APP} --key-id {key_id} --replay-window 64 --json"
+    request = (
+        "c=$(hwkey verifier challenge); hwkey assert k {0} <(echo $c) | {1} --challenge $c --assertion - <(echo $c)"
+    )
+    results = host.all([request.format(APP, verify)] * 48)
+    assert sorted(json.loads(result)["counter"] for result in results) == list(range(1, 49))

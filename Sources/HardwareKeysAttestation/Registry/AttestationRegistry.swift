@@ -15,7 +15,7 @@ public struct RegisteredKey: Sendable, Hashable, Codable {
     public var format: String
     /// When it was registered, to the second.
     public var registered: Date
-    /// The counter of the last assertion accepted.
+    /// The highest counter accepted so far. From a check, the counter of that assertion.
     public var counter: UInt32
     /// Whether it has been revoked.
     public var isRevoked: Bool
@@ -52,6 +52,12 @@ public protocol AttestationRegistry: Sendable {
     /// Raises a key's counter. Throws `revokedKey`, or `replayedAssertion` if it would not rise.
     func advance(_ key: RegisteredKey, to counter: UInt32, using challenge: String, at now: Date) async throws
 
+    /// Like `advance`, but also accepts, once, a counter that was skipped and is at most `window` below the highest.
+    ///
+    /// By default there is no window.
+    func accept(_ counter: UInt32, of key: RegisteredKey, window: Int, using challenge: String, at now: Date)
+        async throws
+
     /// Uses up a challenge for a key that keeps no counter, as WebAuthn allows. Throws `revokedKey`, or
     /// `replayedAssertion` unless the stored counter is 0. By default it always throws that.
     func admitWithoutCounter(_ key: RegisteredKey, using challenge: String, at now: Date) async throws
@@ -67,6 +73,13 @@ public protocol AttestationRegistry: Sendable {
 }
 
 extension AttestationRegistry {
+    /// Accepts only a counter that rises.
+    public func accept(_ counter: UInt32, of key: RegisteredKey, window: Int, using challenge: String, at now: Date)
+        async throws
+    {
+        try await advance(key, to: counter, using: challenge, at: now)
+    }
+
     /// Refuses.
     public func admitWithoutCounter(_ key: RegisteredKey, using challenge: String, at now: Date) async throws {
         throw HardwareKeyError(.replayedAssertion, "The key keeps no counter, and this registry needs one.")
@@ -121,6 +134,8 @@ extension AttestationVerifier {
             of: assertion, clientDataHash: hash, from: key.publicKey, isApples: isApples)
         if isWebAuthns, data.counter == 0 {
             try await registry.admitWithoutCounter(key, using: challenge, at: clock())
+        } else if policy.replayWindow != 0 {
+            try await registry.accept(data.counter, of: key, window: policy.replayWindow, using: challenge, at: clock())
         } else {
             try await registry.advance(key, to: data.counter, using: challenge, at: clock())
         }

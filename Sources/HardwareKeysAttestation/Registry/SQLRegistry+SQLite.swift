@@ -1,8 +1,12 @@
 public import FoundationEssentials
-import HardwareKeysSQLite
+package import HardwareKeysSQLite
 import HardwareKeysSystem
 
-extension Database: SQLConnection {}
+extension Database: SQLConnection {
+    package func createIfMissing(table: String, columns: String) throws {
+        try rows("CREATE TABLE IF NOT EXISTS \(table) (\(columns))")
+    }
+}
 
 extension SQLRegistry {
     private static let applicationID: Int64 = 0x4857_4b47  // "HWKG"

@@ -11,6 +11,8 @@ package protocol SQLConnection {
     func isCurrent() -> Bool
     @discardableResult func rows(_ sql: String, _ arguments: [SQLValue]) throws -> [SQLRow]
     func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value
+    /// Within a transaction, and even when other connections do the same.
+    func createIfMissing(table: String, columns: String) throws
 }
 
 /// A registry in SQLite, or with `HardwareKeysPostgres` in PostgreSQL. Each value has one connection and one thread.
@@ -127,7 +129,7 @@ public actor SQLRegistry: AttestationRegistry {
     }
 
     /// Each change is one conditional statement, so that of two racing servers exactly one makes it.
-    private func admit(
+    func admit(
         _ key: RegisteredKey, using challenge: String, at now: Date,
         _ change: (any SQLConnection, _ identity: [SQLValue]) throws -> Void
     ) throws {

@@ -46,6 +46,11 @@ public struct AttestationPolicy: Sendable {
     public var allowsSHA1: Bool
     /// Accepts Apple's development environment.
     public var allowsDevelopment: Bool
+    /// How far below the highest counter so far an assertion's may be, up to 1,024. Each value is still accepted only once.
+    ///
+    /// Requests that are made at once overtake each other, and with the default of 0 the slower ones are rejected. This
+    /// applies to checks with a registry.
+    public var replayWindow = 0
 
     /// By default nothing more is demanded, and nothing weak is accepted.
     public init(accessControl: AccessControl = .unrestricted, allowsSHA1: Bool = false, allowsDevelopment: Bool = false)
@@ -53,5 +58,14 @@ public struct AttestationPolicy: Sendable {
         self.accessControl = accessControl
         self.allowsSHA1 = allowsSHA1
         self.allowsDevelopment = allowsDevelopment
+    }
+
+    /// The same, with a ``replayWindow``.
+    public init(
+        accessControl: AccessControl = .unrestricted, allowsSHA1: Bool = false, allowsDevelopment: Bool = false,
+        replayWindow: Int
+    ) {
+        self.init(accessControl: accessControl, allowsSHA1: allowsSHA1, allowsDevelopment: allowsDevelopment)
+        self.replayWindow = replayWindow
     }
 }

@@ -29,6 +29,8 @@ extension Option {
     fileprivate static let demandedAuthority = Option(
         "boot-authority", "PUBLIC", help: "Demand a key bound to this boot authority.")
     fileprivate static let demandedApprover = Option("approver", "PUBLIC", help: "Demand a key with this approver.")
+    fileprivate static let replayWindow = Option(
+        "replay-window", "COUNT", help: "Accept, once each, counters up to this far below the highest; 0 by default.")
     fileprivate static let allowSHA1 = Option(
         "allow-sha1", help: "Accept statements signed with SHA-1, as Windows makes them.")
     fileprivate static let allowDevelopment = Option(
@@ -67,13 +69,17 @@ extension Command {
         },
         Command(
             "verifier check [CLIENT_DATA]", "Check an assertion by a registered key.",
-            options: [.app, .keyID, .challenge, .assertion, .registry, .json],
+            options: [.app, .keyID, .challenge, .assertion, .replayWindow, .registry, .json],
             example:
                 "hwkey verifier check --app com.example.agent --key-id \"$ID\" --challenge \"$C\" --assertion assertion.bin request.json"
         ) { call in
-            let key = try await AttestationVerifier(appID: call[.app] ?? "", roots: try TrustedRoots()).check(
-                assertion: try call.message(call[.assertion], "The assertion"), clientData: try call.clientData(0),
-                challenge: call[.challenge]?.trimmed ?? "", keyID: call[.keyID] ?? "", in: try await call.registry())
+            let policy = AttestationPolicy(
+                replayWindow: try call.number(.replayWindow, in: 0...SQLRegistry.widestWindow) ?? 0)
+            let key = try await AttestationVerifier(appID: call[.app] ?? "", roots: try TrustedRoots(), policy: policy)
+                .check(
+                    assertion: try call.message(call[.assertion], "The assertion"), clientData: try call.clientData(0),
+                    challenge: call[.challenge]?.trimmed ?? "", keyID: call[.keyID] ?? "", in: try await call.registry()
+                )
             Console.say("The assertion is valid. Its counter is \(key.counter).")
             try call.report(key) { _ in [] }
         },

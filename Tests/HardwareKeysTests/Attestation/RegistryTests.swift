@@ -57,9 +57,13 @@ struct RegistryTests {
         try await place.server("stop")
     }
 
-    private func check(_ counter: UInt32, _ challenge: String, in registry: SQLRegistry, clientData: Data? = nil)
+    private func check(
+        _ counter: UInt32, _ challenge: String, in registry: SQLRegistry, clientData: Data? = nil, window: Int = 0
+    )
         async throws
     {
+        let verifier = AttestationVerifier(
+            appID: key.appID, roots: try TrustedRoots(), policy: .init(replayWindow: window))
         let (data, clientData) = (
             try AuthenticatorData.assertion(appID: key.appID, counter: counter), clientData ?? "{\(challenge)}".utf8Data
         )
@@ -154,6 +158,53 @@ struct RegistryTests {
             holding.cancel()
             _ = await holding.result
             #expect(try await registry.keys().map(\.isRevoked) == [false])
+        }
+    }
+
+    @Test(arguments: kinds) func aWindowAcceptsEachSkippedCounterOnce(kind: String) async throws {
+        try await withRegistry(kind) { registry, _ in
+            let steps: [(counter: UInt32, window: Int, isAccepted: Bool)] = [
+                (3, 0, true), (2, 8, false),  // Without a window, nothing was noted as skipped.
+                (20, 8, true), (20, 8, false), (19, 0, false), (19, 8, true), (19, 8, false), (12, 8, true),
+                (11, 8, false),
+                (11, 16, true), (3, 1024, false), (22, 0, true), (22, 8, false), (21, 8, false), (18, 8, true),
+                (0, 1024, false),
+                (.max, 8, true), (.max - 1024, 1024, true), (.max - 1025, 1024, false), (17, 1024, false),
+                (.max, 8, false),
+            ]
+            for step in steps {
+                let result = try await outcome {
+                    try await check(step.counter, registry.makeChallenge(), in: registry, window: step.window)
+                }
+                #expect(result == (step.isAccepted ? nil : .replayedAssertion), "\(step)")
+            }
+            let challenge = try await registry.makeChallenge()
+            for window in [-1, 1025] {
+                await expectError(.invalidInput) { try await check(.max - 1, challenge, in: registry, window: window) }
+            }
+            try await check(.max - 1, challenge, in: registry, window: 8)
+            await expectError(.usedChallenge) { try await check(.max - 2, challenge, in: registry, window: 8) }
+            try await check(.max - 2, registry.makeChallenge(), in: registry, window: 8)
+            #expect(try await registry.keys().map(\.counter) == [.max])
+        }
+    }
+
+    @Test(arguments: kinds) func of48CountersSentTwiceInAnyOrderEachIsAcceptedOnce(kind: String) async throws {
+        try await withRegistry(kind) { registry, place in
+            let servers = try await concurrently(8) { _ in try await place.open() }
+            var generator = SeededGenerator()
+            let counters = (Array(UInt32(1)...48) + Array(1...48)).shuffled(using: &generator)
+            let results = try await concurrently(counters.count) { index in
+                let challenge = try await registry.makeChallenge()
+                return (
+                    counters[index],
+                    try await outcome {
+                        try await check(counters[index], challenge, in: servers[index % 8], window: 64)
+                    }
+                )
+            }
+            #expect(results.filter { $0.1 == nil }.map(\.0).sorted() == Array(1...48))
+            #expect(results.count { $0.1 == .replayedAssertion } == 48)
         }
     }
 
