@@ -3,17 +3,41 @@ public import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 
+/// A JSON Web Signature. It encodes as the flattened JSON that ACME takes.
+public struct JWS: Hashable, Sendable, Codable {
+    /// The header, in Base64url.
+    public let protected: String
+    /// The payload, in Base64url.
+    public let payload: String
+    /// The signature, in Base64url.
+    public let signature: String
+
+    /// The three parts with dots between them, as in a token.
+    public var compactSerialization: String { "\(protected).\(payload).\(signature)" }
+}
+
 extension HardwareKey {
     /// An ES256 JSON Web Token whose `kid` is the key's RFC 7638 thumbprint. Dates become whole seconds since 1970.
-    public func jwt(claims: some Encodable) async throws -> String {
-        let encoder = JSONEncoder()
-        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-        encoder.dateEncodingStrategy = .custom { date, encoder in try date.wholeSeconds.encode(to: encoder) }
-        return try await jwt(claimsJSON: try encoder.encode(claims))
-    }
+    public func jwt(claims: some Encodable) async throws -> String { try await jwt(claims: claims, header: [:]) }
 
     /// The same for claims that are a JSON object already. They are signed as they are written; nothing is added.
-    public func jwt(claimsJSON: Data) async throws -> String {
+    public func jwt(claimsJSON: Data) async throws -> String { try await jwt(claimsJSON: claimsJSON, header: [:]) }
+
+    /// A token whose claims have values of several types.
+    public func jwt(claims: JWTFields, header: JWTFields = [:]) async throws -> String {
+        try await jwt(claimsJSON: try Self.json(claims), header: header)
+    }
+
+    /// A token with header fields of your choice.
+    ///
+    /// `typ` is `JWT` unless you give another. `kid` is the key's thumbprint unless you give `kid`, `jwk` or `x5c`.
+    @_disfavoredOverload
+    public func jwt(claims: some Encodable, header: JWTFields) async throws -> String {
+        try await jwt(claimsJSON: try Self.json(claims), header: header)
+    }
+
+    /// The same for claims that are a JSON object already.
+    public func jwt(claimsJSON: Data, header: JWTFields) async throws -> String {
         try Limit.check(claimsJSON.count, atMost: Limit.protocolMessage, "The claims")
         guard let claims = String(validating: claimsJSON.normalizedText, as: UTF8.self)?.trimmed.utf8Data,
             try JSON.isStrictObject(claims)
@@ -22,8 +46,49 @@ extension HardwareKey {
                 .invalidInput,
                 #"The claims are not a JSON object in UTF-8. Write them as {"sub":"name"}, with no trailing comma."#)
         }
-        let header = #"{"alg":"ES256","kid":"\#(try publicKey.jwkThumbprint)","typ":"JWT"}"#
-        let signed = header.utf8Data.base64URL + "." + claims.base64URL
-        return signed + "." + (try await signature(for: signed.utf8Data).rawRepresentation.base64URL)
+        var header = header
+        header["typ"] = header["typ"] ?? "JWT"
+        if ["kid", "jwk", "x5c"].allSatisfy({ header[$0] == nil }) { header["kid"] = try publicKey.jwkThumbprint }
+        return try await jws(payload: claims, header: header).compactSerialization
+    }
+
+    /// Signs any bytes, even none, under exactly this header and `"alg": "ES256"`.
+    ///
+    /// Give `jwk` as this key's `publicKey`, and `x5c` as its chain in PEM or as a list of DER certificates.
+    public func jws(payload: some DataProtocol, header: JWTFields) async throws -> JWS {
+        try Limit.check(payload.count, atMost: Limit.protocolMessage, "The payload")
+        let encodedHeader = try Self.json(try completed(header))
+        try Limit.check(encodedHeader.count, atMost: Limit.smallFile, "The header")
+        let (protected, body) = (encodedHeader.base64URL, Data(payload).base64URL)
+        let signature = try await signature(for: "\(protected).\(body)".utf8Data)
+        return JWS(protected: protected, payload: body, signature: signature.rawRepresentation.base64URL)
+    }
+
+    /// Refuses a header that would say something untrue about the signature.
+    private func completed(_ given: JWTFields) throws -> JWTFields {
+        var header = given
+        guard header["alg"] == nil || header["alg"] as? String == "ES256", header["b64"] == nil else {
+            throw HardwareKeyError(
+                .unsupported, "Tokens are always ES256 and in Base64url. Leave alg and b64 out of the header.")
+        }
+        header["alg"] = "ES256"
+        if let pem = header["x5c"] as? String {
+            header["x5c"] = try PEM.blocks(in: pem).filter { $0.label == "CERTIFICATE" }.map(\.contents)
+        }
+        var named = [header["jwk"] as? P256PublicKey].compactMap { $0 }
+        if let chain = header["x5c"] as? [Data] { named.append(try P256PublicKey(parsing: chain.first ?? Data())) }
+        guard named.allSatisfy({ $0 == publicKey }) else {
+            throw HardwareKeyError(
+                .invalidInput,
+                "The header's jwk, or the first certificate of its x5c, is not for the \(label). Give its own.")
+        }
+        return header
+    }
+
+    private static func json(_ value: some Encodable) throws -> Data {
+        let encoder = JSONEncoder()
+        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+        encoder.dateEncodingStrategy = .custom { date, encoder in try date.wholeSeconds.encode(to: encoder) }
+        return try encoder.encode(value)
     }
 }

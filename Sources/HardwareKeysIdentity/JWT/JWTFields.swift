@@ -1,0 +1,44 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysEncoding
+
+/// A token's claims or header, with values of any mix of types.
+///
+/// ```swift
+/// let claims: JWTFields = ["sub": name, "exp": Date() + 300, "roles": ["admin"], "cnf": ["jwk": key.publicKey] as JWTFields]
+/// ```
+///
+/// A `Date` becomes whole seconds since 1970, `Data` Base64, and a `P256PublicKey` a JSON Web Key.
+public struct JWTFields: Encodable, Sendable, ExpressibleByDictionaryLiteral {
+    /// What a field can hold.
+    public typealias Value = any Encodable & Sendable
+
+    private var values: [String: Value]
+
+    /// Of two fields with one name, the last counts.
+    public init(dictionaryLiteral fields: (String, Value)...) { values = Dictionary(fields) { _, last in last } }
+
+    /// Reads, sets or removes a field.
+    public subscript(name: String) -> Value? {
+        get { values[name] }
+        set { values[name] = newValue }
+    }
+
+    /// Encodes an object.
+    public func encode(to encoder: any Encoder) throws {
+        var object = encoder.container(keyedBy: AnyCodingKey.self)
+        for (name, value) in values {
+            try object.encode(Self.inJOSEForm(value), forKey: AnyCodingKey(stringValue: name))
+        }
+    }
+
+    private static func inJOSEForm(_ value: Value) -> Value {
+        if let key = value as? P256PublicKey {
+            return ["kty": "EC", "crv": "P-256", "x": key.x.base64URL, "y": key.y.base64URL]
+        }
+        if let keys = value as? [String: P256PublicKey] { return JWTFields(values: keys) }
+        return value
+    }
+
+    private init(values: [String: Value]) { self.values = values }
+}
