@@ -219,6 +219,7 @@ extension FuzzTarget {
                 key.pemRepresentation, key.jwkRepresentation, key.openSSHRepresentation, key.x963Representation.hex,
                 "/CN=a\\/b+c/O =c", "IP:::1", "DNS.1:a,[::1]:80, URI:a://b,c", "\(Array(key.x963Representation))",
                 "{\"a\":[{\"signature\":\"vault:v1:\(key.rawRepresentation.base64URL)\"}]}",
+                "eyJhbGciOiJFUzI1NiJ9.e30.\(key.rawRepresentation.base64URL)", #"CN=a\,b\C3\BC, O="c,d""#,
                 "x: \(key.x.hex) y: \(key.y.hex)",
             ].map(\.utf8Data) + [
                 fixture("authority/root.pem"), approval.dataRepresentation,
@@ -234,6 +235,7 @@ extension FuzzTarget {
         { _ = try DistinguishedName(parsing: $0.pastedText) },
         { _ = try AlternativeName.list(parsing: $0.pastedText) },
         { _ = try JSON.isStrictObject($0) },
+        { _ = try JWTVerifier(keys: [publicKey.get()]).verify($0.pastedText, as: [String: Int].self) },
         { try require(!$0.pastedText.escaped.utf8.contains { $0 < 0x20 }, "escaped text has no control character") })
 
     private static func vault() async throws -> Vault {

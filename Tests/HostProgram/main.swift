@@ -64,6 +64,10 @@ case "cancel":
     await report { try await signing.value }
 case "crowd":
     print(try await callSynchronouslyInACrowd(store), try await callSynchronouslyWithNoPool(store))
+case "tokens":
+    try await printTokens(signedBy: try await HardwareKey(in: store))
+case "verify-tokens":
+    try verifyTokensFromInput()
 case "home":
     let home = try Home()
     try await home.keychain().set(try await home.keychain().data(for: "token"), for: "copy")

@@ -85,7 +85,7 @@ extension HardwareKeyError.Code {
         .hardwarePermissionDenied, .hardwareFailure, .timedOut, .foreignKey, .systemFailure, .storageFailure,
         .malformedAttestation, .untrustedCertificate, .expiredCertificate, .unfitCertificate, .keyMismatch, .unfitKey,
         .weakAlgorithm, .wrongAccessControl, .developmentEnvironment, .wrongAppID, .wrongClientData, .unknownChallenge,
-        .expiredChallenge, .usedChallenge, .replayedAssertion, .unknownKey, .revokedKey,
+        .expiredChallenge, .usedChallenge, .replayedAssertion, .unknownKey, .revokedKey, .invalidToken, .expiredToken,
     ]
 
     /// The code whose ``description`` is `name`, for a store that gets its errors from another process.

@@ -1,4 +1,4 @@
-/// Why an enrollment, an attestation or an assertion was rejected. A bad signature is `invalidSignature`.
+/// Why an enrollment, an attestation, an assertion or a token was rejected. A bad signature is `invalidSignature`.
 extension HardwareKeyError.Code {
     /// The attestation or assertion is not well formed.
     public static let malformedAttestation = Self("malformedAttestation", .rejected)
@@ -34,4 +34,9 @@ extension HardwareKeyError.Code {
     public static let unknownKey = Self("unknownKey", .rejected)
     /// The key has been revoked.
     public static let revokedKey = Self("revokedKey", .rejected)
+
+    /// A JSON Web Token is malformed, not valid yet, or has another algorithm, type, issuer or audience.
+    public static let invalidToken = Self("invalidToken", .rejected)
+    /// A JSON Web Token is genuine, but has expired.
+    public static let expiredToken = Self("expiredToken", .rejected)
 }
