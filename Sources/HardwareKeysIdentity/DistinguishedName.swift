@@ -10,10 +10,22 @@ public struct DistinguishedName: Sendable {
     /// Takes attributes in order, as in `DistinguishedName(["O": "Example", "CN": host])`.
     public init(_ attributes: KeyValuePairs<String, String>) { self.attributes = attributes.map { ($0, $1) } }
 
-    /// Reads OpenSSL's `/O=Example/CN=host`, in which a backslash takes the next character as it is.
+    /// Reads OpenSSL's `/O=Example/CN=host`, or the same name as RFC 4514 writes it: `CN=host,O=Example`, in reverse.
     ///
-    /// Unlike in OpenSSL, `+` is only a character: it does not join two attributes.
+    /// In both, a backslash keeps the next character from being a separator. Two attributes cannot be joined with `+`:
+    /// in the first form it is only a character, and in the second it is refused.
     public init(parsing text: String) throws {
+        try Limit.check(text.utf8.count, atMost: Limit.smallFile, "The subject")
+        if text.unicodeScalars.first == "/" {
+            try self.init(inOpenSSLsForm: text)
+        } else {
+            self.init(inOrder: try CommaForm.attributes(in: text).reversed())
+        }
+    }
+
+    private init(inOrder attributes: [(type: String, value: String)]) { self.attributes = attributes }
+
+    package init(inOpenSSLsForm text: String) throws {
         let invalid = HardwareKeyError(
             .invalidInput, "The subject \(text.quoted) is malformed. Write it as /CN=name/O=organization.")
         var rest = text.unicodeScalars[...]
@@ -42,5 +54,17 @@ public struct DistinguishedName: Sendable {
             attributes.append((String(type).trimmed, String(value)))
         }
         self.attributes = attributes
+    }
+}
+
+extension DistinguishedName: CustomStringConvertible {
+    /// The name in OpenSSL's form, which ``init(parsing:)`` reads back.
+    public var description: String {
+        func escaped(_ text: String) -> String {
+            String(
+                String.UnicodeScalarView(
+                    text.unicodeScalars.flatMap { "/\\+".unicodeScalars.contains($0) ? ["\\", $0] : [$0] }))
+        }
+        return "/" + attributes.map { "\($0.type)=\(escaped($0.value))" }.joined(separator: "/")
     }
 }

@@ -8,7 +8,24 @@ extension HardwareKey {
     public func certificateRequest(subject: DistinguishedName, alternativeNames: [AlternativeName] = []) async throws
         -> String
     {
-        try await sign(try template(subject, alternativeNames, []).request(), label: "CERTIFICATE REQUEST")
+        try await certificateRequest(subject: subject, alternativeNames: alternativeNames, password: nil)
+    }
+
+    /// A request with a challenge password of up to 255 bytes, as SCEP and EST want it. Whoever sees the request can read it.
+    public func certificateRequest(
+        subject: DistinguishedName, alternativeNames: [AlternativeName] = [], challengePassword: String
+    ) async throws -> String {
+        try await certificateRequest(
+            subject: subject, alternativeNames: alternativeNames, password: SecretBytes(challengePassword.utf8Data))
+    }
+
+    package func certificateRequest(
+        subject: DistinguishedName, alternativeNames: [AlternativeName], password: SecretBytes?
+    )
+        async throws -> String
+    {
+        let request = try template(subject, alternativeNames, []).request(challengePassword: password?.unprotectedData)
+        return try await sign(request, label: "CERTIFICATE REQUEST")
     }
 
     /// A self-signed certificate for TLS clients and servers, in PEM, signed in the hardware.

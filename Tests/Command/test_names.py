@@ -2,6 +2,7 @@
 
 import shlex
 
+import formats
 import pytest
 from cryptography import x509
 
@@ -66,3 +67,19 @@ def test_a_difference_from_openssl_is_named(sh, request_for):
         ("@alt_names", "section"),
     ]:
         sh.says(f"hwkey csr k --subject /CN=x --san {name}", reason, 2)
+
+
+def test_a_challenge_password_is_written_as_openssl_writes_it(sh):
+    sh("hwkey key create k; openssl genpkey -algorithm EC -pkeyopt group:P-256 -out soft.pem")
+    sh.write("password", "pä ss\r\n")
+    sh.write("cnf", "[req]\nprompt=no\ndistinguished_name=dn\nattributes=a\n[dn]\nCN=x\n[a]\nchallengePassword=pä ss\n")
+    sh("hwkey csr k --subject /CN=x --san a.example --challenge-password-file password -o ours")
+    theirs = sh("openssl req -new -utf8 -key soft.pem -config cnf -addext subjectAltName=DNS:a.example")
+    ours, theirs = (x509.load_pem_x509_csr(pem) for pem in (sh.read("ours"), theirs))
+    # What follows the key.
+    attributes = [
+        request.tbs_certrequest_bytes.split(formats.point(request.public_key()))[1] for request in (ours, theirs)
+    ]
+    assert ours.is_signature_valid and attributes[0] == attributes[1] and "pä ss".encode() in attributes[0]
+    assert (sh.folder / "ours").stat().st_mode & 0o777 == 0o600
+    sh.says("hwkey csr k --subject /CN=x --challenge-password-file -", "255 bytes", 2, b"x" * 256)

@@ -33,17 +33,20 @@ package struct CertificateTemplate: Sendable {
         self.extensions = extensions
     }
 
-    package func request() throws -> Unsigned { try LibraryContext.asThreadDefault(encodeRequest) }
+    package func request(challengePassword: Data?) throws -> Unsigned {
+        try LibraryContext.asThreadDefault { try encodeRequest(challengePassword: challengePassword) }
+    }
 
     /// - Parameter issuer: Nil for a self-signed certificate.
     package func certificate(issuer: Certificate?, from start: Date, lifetime: Duration) throws -> Unsigned {
         try LibraryContext.asThreadDefault { try encodeCertificate(issuer: issuer, from: start, lifetime: lifetime) }
     }
 
-    private func encodeRequest() throws -> Unsigned {
+    private func encodeRequest(challengePassword: Data?) throws -> Unsigned {
         try Owned(X509_REQ_new(), X509_REQ_free).use { request in
             try OpenSSL.check(try subjectName().use { X509_REQ_set_subject_name(request, $0) }, "set a subject")
             try OpenSSL.check(key.key.use { X509_REQ_set_pubkey(request, $0) }, "set a key")
+            if let challengePassword { try add(challengePassword: challengePassword, to: request) }
             var list: OpaquePointer?
             defer { hwk_extensions_free(list) }
             try add(extensions) { X509v3_add_ext(&list, $0, -1) == nil ? 0 : 1 }
@@ -53,6 +56,16 @@ package struct CertificateTemplate: Sendable {
                 "encode a request")
             return try Unsigned(placeholderSigned: try OpenSSL.encode { i2d_X509_REQ(request, $0) })
         }
+    }
+
+    private func add(challengePassword password: Data, to request: OpaquePointer) throws {
+        guard (1...255).contains(password.count), !password.contains(0),
+            String(validating: password, as: UTF8.self) != nil
+        else { throw Failure.malformed("A challenge password is text in UTF-8, from 1 to the limit of 255 bytes.") }
+        try OpenSSL.check(
+            X509_REQ_add1_attr_by_NID(
+                request, NID_pkcs9_challengePassword, MBSTRING_UTF8, Array(password), Int32(password.count)),
+            "add a challenge password")
     }
 
     private func encodeCertificate(issuer: Certificate?, from start: Date, lifetime: Duration) throws -> Unsigned {

@@ -16,6 +16,8 @@ extension Option {
     fileprivate static let subject = Option("subject", "SUBJECT", help: "As in /CN=host/O=Example.", required: true)
     fileprivate static let alternativeName = Option(
         "san", "NAME", help: "An alternative name: DNS:, IP:, email: or URI: and its value.", repeatable: true)
+    fileprivate static let challengePasswordFile = Option(
+        "challenge-password-file", "FILE", help: "Put this password, which the authority gave you, into the request.")
     fileprivate static let days = Option("days", "COUNT", help: "How long the certificate lasts; 365 by default.")
     fileprivate static let socket = Option(
         "socket", "PATH", help: "Where to listen. Not needed when systemd passes the socket.")
@@ -29,12 +31,14 @@ extension Option {
 extension Command {
     static let integrationCommands = [
         Command(
-            "csr NAME", "Write a PKCS #10 certificate request.", options: [.subject, .alternativeName, .output],
+            "csr NAME", "Write a PKCS #10 certificate request.",
+            options: [.subject, .alternativeName, .challengePasswordFile, .output],
             example: "hwkey csr device --subject /CN=host.example.com --san DNS:host.example.com"
         ) { call in
-            try call.output(.text).finish(
+            let password = try call.readPIN(.challengePasswordFile)?.bytes
+            try call.output(password == nil ? .text : .secret).finish(
                 line: try await call.key().certificateRequest(
-                    subject: try call.subject(), alternativeNames: try call.alternativeNames()))
+                    subject: try call.subject(), alternativeNames: try call.alternativeNames(), password: password))
         },
         Command(
             "certificate NAME", "Write a self-signed certificate.",
@@ -95,7 +99,7 @@ extension Command {
 
 extension Invocation {
     fileprivate func subject() throws -> DistinguishedName {
-        let subject = try DistinguishedName(parsing: self[.subject] ?? "")
+        let subject = try DistinguishedName(inOpenSSLsForm: self[.subject] ?? "")
         subject.doubts.forEach(Console.warn)
         return subject
     }
