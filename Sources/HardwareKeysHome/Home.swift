@@ -29,9 +29,10 @@ public struct Home: Sendable {
     ///   - tpm: `device`, `emulator` or a TCTI string. By default the one in `HWKEY_TPM`, or else `device`.
     ///   - timeout: How long to wait for the TPM or for a locked file. By default 30 seconds and two minutes.
     ///   - authentication: The source of PINs and approvals.
+    ///   - observer: Told of each call on the home's keys, vault and keychain.
     public init(
         at folder: URL? = nil, tpm: String? = nil, timeout: Duration? = nil,
-        authentication: AuthenticationContext = .nonInteractive
+        authentication: AuthenticationContext = .nonInteractive, observer: OperationReport.Observer? = nil
     ) throws {
         let folder = try folder ?? Environment.defaultHome()
         let name = tpm ?? Environment.variable("HWKEY_TPM") ?? "device"
@@ -39,11 +40,12 @@ public struct Home: Sendable {
             name == "emulator" ? .emulator(at: folder.appending(path: "emulator")) : .tcti(name)
         let store = TPM2KeyStore(
             location, bootApprovals: Self.bootApprovals(in: folder), timeout: timeout ?? .seconds(30))
+        store.observer = observer
         try self.init(at: folder, store: store, authentication: authentication)
         lockTimeout = timeout ?? lockTimeout
     }
 
-    /// A home on any store. The other parameters are those of ``init(at:tpm:timeout:authentication:)``.
+    /// A home on any store. The other parameters are those of ``init(at:tpm:timeout:authentication:observer:)``.
     public init(
         at folder: URL? = nil, store: any HardwareKeyStore, authentication: AuthenticationContext = .nonInteractive
     ) throws {

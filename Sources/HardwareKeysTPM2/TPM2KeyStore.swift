@@ -1,5 +1,5 @@
 public import FoundationEssentials
-import HardwareKeys
+public import HardwareKeys
 import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
@@ -36,6 +36,13 @@ public final class TPM2KeyStore: Sendable {
     private let approvalLanes: ApprovalLanes
     private let lastParsed = Locked<(data: Data, key: WrappedKey)?>(nil)
     private let refusals = RefusalMemory()
+    private let currentObserver = Locked<OperationReport.Observer?>(nil)
+
+    /// Told of each call on this store, and on its keys, vaults and keychains. It can be set at any time.
+    public var observer: OperationReport.Observer? {
+        get { currentObserver.withLock { $0 } }
+        set { currentObserver.withLock { $0 = newValue } }
+    }
 
     /// Connects to a TPM, or throws an error that says why it cannot be reached.
     ///

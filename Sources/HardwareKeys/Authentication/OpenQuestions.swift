@@ -27,7 +27,12 @@ final class OpenQuestions: Sendable {
         }
         // Off the pool, all of which may be waiting for this answer in synchronous calls.
         let asking = Task(executorPreference: OffPoolExecutor.shared) {
-            do { continuation.yield(try await question()) } catch { continuation.finish(throwing: error) }
+            do {
+                // What an approver does with another key is a call of its own.
+                continuation.yield(try await OperationTrace.$current.withValue(nil, operation: question))
+            } catch {
+                continuation.finish(throwing: error)
+            }
         }
         let timer = deadline.map { deadline in
             Alarm(after: deadline.after) { continuation.finish(throwing: deadline.error) }

@@ -75,7 +75,7 @@ public struct HardwareKey: Sendable {
             throw HardwareKeyError(.invalidInput, "A SHA-256 digest has 32 bytes, not \(digest.count).")
         }
         try require(.signing)
-        return try await authorized(to: "sign") {
+        return try await authorized("sign", to: "sign") {
             try await store.sign(
                 SigningRequest(wrappedKey: dataRepresentation, digest: digest, authorization: $0))
         }
@@ -89,7 +89,7 @@ public struct HardwareKey: Sendable {
     /// Several agreements for one prompt.
     package func sharedSecrets(with peers: [P256PublicKey]) async throws -> [SecretBytes] {
         try require(.agreement)
-        return try await authorized(to: "decrypt or agree on a secret") { authorization in
+        return try await authorized("agree", to: "decrypt or agree on a secret") { authorization in
             var secrets: [SecretBytes] = []
             for peer in peers {
                 secrets.append(
@@ -104,8 +104,10 @@ public struct HardwareKey: Sendable {
     ///
     /// The error says why not, such as `foreignKey`, `bootStateMismatch`, `lockedOut` or `hardwareUnavailable`.
     public func checkUsable() async throws {
-        try Task.checkCancellation()
-        try await store.checkUsable(self)
+        try await store.observing("checkUsable", keyName: name) {
+            try Task.checkCancellation()
+            try await store.checkUsable(self)
+        }
     }
 
     /// The same key under another PIN. Copies of the old ``dataRepresentation`` go on working with the old PIN.
@@ -122,7 +124,7 @@ public struct HardwareKey: Sendable {
             throw HardwareKeyError(.unsupported, "This store cannot change PINs. Create a new key.")
         }
         let chosen = Locked(newPIN)
-        let wrapped = try await authorized(to: "change its PIN") { authorization in
+        let wrapped = try await authorized("changePIN", to: "change its PIN") { authorization in
             let source: @Sendable () async throws -> PIN = {
                 if let newPIN { return newPIN }
                 let pin = try await authentication.newPIN(forKeyNamed: name, publicKey: publicKey)
@@ -141,13 +143,24 @@ public struct HardwareKey: Sendable {
     /// Discard ``dataRepresentation`` afterwards. Where the store keeps nothing, copies of it go on working. For a named
     /// key, use ``KeyDirectory/deleteKey(named:)``.
     public func delete() async throws {
-        try Task.checkCancellation()
-        try await store.deleteKey(KeyDeletionRequest(wrappedKey: dataRepresentation))
+        try await store.observing("deleteKey", keyName: name) {
+            try Task.checkCancellation()
+            try await store.deleteKey(KeyDeletionRequest(wrappedKey: dataRepresentation))
+        }
     }
 
     package static func create(
         in store: any HardwareKeyStore, _ options: KeyOptions, name: String?, authentication: AuthenticationContext,
-        pin givenPIN: PIN? = nil
+        pin: PIN? = nil
+    ) async throws -> (key: HardwareKey, pin: PIN?) {
+        try await store.observing("createKey", keyName: name) {
+            try await make(in: store, options, name: name, authentication: authentication, pin: pin)
+        }
+    }
+
+    private static func make(
+        in store: any HardwareKeyStore, _ options: KeyOptions, name: String?, authentication: AuthenticationContext,
+        pin givenPIN: PIN?
     ) async throws -> (key: HardwareKey, pin: PIN?) {
         guard !options.usage.isEmpty, options.usage.isSubset(of: [.signing, .agreement]) else {
             throw HardwareKeyError(.invalidInput, "A key needs a usage: signing, agreement or both.")
@@ -172,7 +185,18 @@ public struct HardwareKey: Sendable {
         return (key, pin)
     }
 
-    package func authorized<Value>(to action: String, _ body: (Authorization) async throws -> Value) async throws
+    /// - Parameters:
+    ///   - operation: Its name for the observer.
+    ///   - action: Completes "… in order to" in prompts.
+    package func authorized<Value>(
+        _ operation: String, to action: String, _ body: (Authorization) async throws -> Value
+    )
+        async throws -> Value
+    {
+        try await store.observing(operation, keyName: name) { try await withAuthorization(to: action, body) }
+    }
+
+    private func withAuthorization<Value>(to action: String, _ body: (Authorization) async throws -> Value) async throws
         -> Value
     {
         try Task.checkCancellation()

@@ -11,6 +11,9 @@ public protocol HardwareKeyStore: Sendable {
     /// The conditions of access that this store enforces. Keys that ask for others are refused.
     var supportedConditions: AccessConditions { get }
 
+    /// Told of each call on this store's keys, vaults and keychains. By default there is none.
+    var observer: OperationReport.Observer? { get }
+
     /// Returns if the hardware can be reached, and otherwise throws an error that says what to do.
     func checkAvailability() async throws
 
@@ -42,6 +45,9 @@ public protocol HardwareKeyStore: Sendable {
 }
 
 extension HardwareKeyStore {
+    /// None.
+    public var observer: OperationReport.Observer? { nil }
+
     /// Uses the key as far as that goes without a PIN or an approval. It cannot tell that a PIN would meet a lockout.
     public func checkUsable(_ key: HardwareKey) async throws {
         let key = try HardwareKey(dataRepresentation: key.dataRepresentation, in: self)

@@ -57,9 +57,11 @@ extension AttestationService {
     ) {
         try Limit.check(certificate?.count ?? 0, atMost: Limit.smallFile, "The certificate")
         let store = try attestingStore()
-        let endorsement = try await store.endorsement(
-            endorsementKey.kind, certificates: certificate.map(Self.removingBase64))
-        let key = try await store.createAttestationKey()
+        let (endorsement, key) = try await store.observing("enrollmentRequest") {
+            let endorsement = try await store.endorsement(
+                endorsementKey.kind, certificates: certificate.map(Self.removingBase64))
+            return (endorsement, try await store.createAttestationKey())
+        }
         let name = try PublicArea(parsing: key.publicArea).name
         let pending = ([endorsement.publicArea] + endorsement.alternatives).map {
             HostFiles.Pending(attestationKey: key.wrapped, endorsementKey: $0)
@@ -83,7 +85,9 @@ extension AttestationService {
         let fitting = try offered.filter {
             try PublicArea(parsing: $0.endorsementKey).key.encryptedSeedByteCount == response.encryptedSeed.count
         }
-        let secret = try await activate(response, withOneOf: fitting.dropLast(), orElse: fitting.last ?? first)
+        let secret = try await attestingStore().observing("finishEnrollment") {
+            try await activate(response, withOneOf: fitting.dropLast(), orElse: fitting.last ?? first)
+        }
         let certificate = try response.certificate(secret: secret.buffer)
         try await offload {
             try files.finish(
@@ -113,8 +117,11 @@ extension AttestationService {
 
     /// The endorsement key in PEM, for an authority's allow-list.
     public func endorsementPublicKey(_ endorsementKey: EndorsementKey = .automatic) async throws -> String {
-        let area = try PublicArea(
-            parsing: try await attestingStore().endorsement(endorsementKey.kind, certificates: nil).publicArea)
+        let store = try attestingStore()
+        let endorsement = try await store.observing("endorsementPublicKey") {
+            try await store.endorsement(endorsementKey.kind, certificates: nil)
+        }
+        let area = try PublicArea(parsing: endorsement.publicArea)
         return PEM(label: "PUBLIC KEY", contents: try area.openSSLKey.subjectPublicKeyInfo).text
     }
 }

@@ -68,7 +68,7 @@ public struct AttestationService: Sendable {
                 "This host is not enrolled. Enroll it with an authority first: `enrollmentRequest()`."
             )
         }
-        let certification = try await key.authorized(to: "attest it") {
+        let certification = try await key.authorized("attest", to: "attest it") {
             try await store.certify(
                 key.dataRepresentation, with: enrollment.attestationKey, qualifyingData: qualifyingData,
                 authorization: $0)

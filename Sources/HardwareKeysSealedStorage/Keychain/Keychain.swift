@@ -177,6 +177,14 @@ public struct Keychain: Sendable {
     private func access<Value: Sendable>(
         _ mode: KeychainFile.Mode, _ body: @Sendable (ItemTable?) throws -> Value
     ) async throws -> Value {
+        try await vault.store.observing(mode.changesFile ? "keychain.write" : "keychain.read") {
+            try await unlockingIfNeeded(mode, body)
+        }
+    }
+
+    private func unlockingIfNeeded<Value: Sendable>(
+        _ mode: KeychainFile.Mode, _ body: @Sendable (ItemTable?) throws -> Value
+    ) async throws -> Value {
         // A write always reads the vault's record, so that nothing is stored under a key that the record lacks.
         var keyring: Keyring?
         switch mode {

@@ -8,7 +8,9 @@ extension Vault {
     ///
     /// Back up the record afterwards. An older copy of the record still opens with the older code, so if that code
     /// leaked, rotate as well.
-    public func makeRecoveryCode() async throws -> RecoveryCode { try await makeRecoveryCode { _ in } }
+    public func makeRecoveryCode() async throws -> RecoveryCode {
+        try await store.observing("vault.makeRecoveryCode") { try await makeRecoveryCode { _ in } }
+    }
 
     /// - Parameter deliver: Runs before the old code is replaced, so that failing to show the new one loses nothing.
     @discardableResult
@@ -33,7 +35,7 @@ extension Vault {
     ///   - accessControl: The new conditions; nil keeps the present ones.
     ///   - newPIN: The new key's PIN, if it needs one. When nil, the authentication context is asked.
     public func rotate(accessControl: AccessControl? = nil, newPIN: PIN? = nil) async throws {
-        try await rotate(newPIN: newPIN) { accessControl ?? $0 }
+        try await store.observing("vault.rotate") { try await rotate(newPIN: newPIN) { accessControl ?? $0 } }
     }
 
     package func rotate(newPIN: PIN? = nil, choosing choose: AccessChoice) async throws {
@@ -73,7 +75,7 @@ extension Vault {
     }
 
     package func recover(with code: RecoveryCode, choosing choose: AccessChoice) async throws {
-        while try await !rebind(with: code, choose) {}
+        try await store.observing("vault.recover") { while try await !rebind(with: code, choose) {} }
     }
 
     /// The same conditions, with the boot state as it is now.

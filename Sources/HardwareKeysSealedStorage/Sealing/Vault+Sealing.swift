@@ -17,14 +17,18 @@ extension Vault {
     ///   - value: What to seal.
     ///   - context: Must be given again to unseal, so that data sealed for one purpose cannot stand in for another's.
     public func seal(_ value: some Encodable, context: String = "") async throws -> Data {
-        let (header, key) = try await sealingKey(context: context)
-        return try ChunkCipher(.sealing, key: key).transform(try ValueCoding.encode(value), after: header.encoded)
+        try await store.observing("vault.seal") {
+            let (header, key) = try await sealingKey(context: context)
+            return try ChunkCipher(.sealing, key: key).transform(try ValueCoding.encode(value), after: header.encoded)
+        }
     }
 
     /// Returns the bytes that were sealed.
     public func unseal(_ sealed: Data, context: String = "") async throws -> Data {
-        let key = try await unsealingKey(for: try SealedHeader(parsing: sealed), context: context)
-        return try ChunkCipher(.unsealing, key: key).transform(sealed.dropFirst(SealedHeader.byteCount))
+        try await store.observing("vault.unseal") {
+            let key = try await unsealingKey(for: try SealedHeader(parsing: sealed), context: context)
+            return try ChunkCipher(.unsealing, key: key).transform(sealed.dropFirst(SealedHeader.byteCount))
+        }
     }
 
     /// Returns the value that was sealed.
@@ -60,9 +64,11 @@ extension Vault {
 
     /// Seals a stream of any size in constant memory.
     public func seal(from read: @escaping Reader, to write: @escaping Writer, context: String = "") async throws {
-        let (header, key) = try await sealingKey(context: context)
-        try await offload { try header.encoded.withUnsafeBytes(write) }
-        try await ChunkPipeline(.sealing, key: key, read: read, write: write).run()
+        try await store.observing("vault.seal") {
+            let (header, key) = try await sealingKey(context: context)
+            try await offload { try header.encoded.withUnsafeBytes(write) }
+            try await ChunkPipeline(.sealing, key: key, read: read, write: write).run()
+        }
     }
 
     /// Unseals a stream of any size in constant memory.
@@ -70,14 +76,16 @@ extension Vault {
     /// `write` gets only authentic bytes, but a stream that was cut short is noticed at its end. Discard the output if
     /// this throws.
     public func unseal(from read: @escaping Reader, to write: @escaping Writer, context: String = "") async throws {
-        let header = try await offload {
-            var bytes = Data(count: SealedHeader.byteCount)
-            bytes.count = try bytes.withUnsafeMutableBytes { try Self.fill($0, from: read) }
-            return try SealedHeader(parsing: bytes)
+        try await store.observing("vault.unseal") {
+            let header = try await offload {
+                var bytes = Data(count: SealedHeader.byteCount)
+                bytes.count = try bytes.withUnsafeMutableBytes { try Self.fill($0, from: read) }
+                return try SealedHeader(parsing: bytes)
+            }
+            try await ChunkPipeline(
+                .unsealing, key: try await unsealingKey(for: header, context: context), read: read, write: write
+            ).run()
         }
-        try await ChunkPipeline(
-            .unsealing, key: try await unsealingKey(for: header, context: context), read: read, write: write
-        ).run()
     }
 
     static func fill(_ buffer: UnsafeMutableRawBufferPointer, from read: Reader) throws -> Int {

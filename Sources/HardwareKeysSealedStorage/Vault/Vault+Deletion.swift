@@ -12,17 +12,19 @@ extension Vault {
     /// - Returns: Whether there was one.
     @discardableResult
     public static func delete(in store: any HardwareKeyStore, storage: some VaultStorage) async throws -> Bool {
-        while let data = try await storage.load() {
-            let key = try deletableKey(in: data, of: store)
-            try Task.checkCancellation()
-            guard try await storage.remove(data) else { continue }
-            // Only now, since a vault whose key is gone must not stay. Other hardware has nothing of it to free.
-            do {
-                try await ignoringCancellation { try await key?.delete() }
-            } catch  where error.hardwareKeyCode == .foreignKey {}
-            return true
+        try await store.observing("vault.delete") {
+            while let data = try await storage.load() {
+                let key = try deletableKey(in: data, of: store)
+                try Task.checkCancellation()
+                guard try await storage.remove(data) else { continue }
+                // Only now, since a vault whose key is gone must not stay. Other hardware has nothing of it to free.
+                do {
+                    try await ignoringCancellation { try await key?.delete() }
+                } catch  where error.hardwareKeyCode == .foreignKey {}
+                return true
+            }
+            return false
         }
-        return false
     }
 
     /// Nil when the record is too damaged to name one. Throws for a record of a newer release.

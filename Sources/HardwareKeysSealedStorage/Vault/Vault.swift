@@ -96,7 +96,7 @@ public final class Vault: Sendable {
     public var isUnlocked: Bool { session.isUnlocked }
 
     /// Meets the access control now, rather than on first use.
-    public func unlock() async throws { _ = try await current() }
+    public func unlock() async throws { _ = try await store.observing("vault.unlock", current) }
 
     /// Wipes the data keys from memory as soon as running operations end. The next use meets the access control again.
     public func lock() { session.lock() }
@@ -167,10 +167,12 @@ public final class Vault: Sendable {
     /// False when there is a vault already.
     private func create(_ accessControl: AccessControl) async throws -> Bool {
         guard try await storage.load() == nil else { return false }
-        let binding = try await HardwareBinding.create(
-            in: store, accessControl: accessControl, authentication: authentication)
-        let keyring = try Keyring.random()
-        return try await commit(try VaultRecord(keyring, binding: binding, recovery: nil), keyring, replacing: nil)
+        return try await store.observing("vault.create") {
+            let binding = try await HardwareBinding.create(
+                in: store, accessControl: accessControl, authentication: authentication)
+            let keyring = try Keyring.random()
+            return try await commit(try VaultRecord(keyring, binding: binding, recovery: nil), keyring, replacing: nil)
+        }
     }
 
     private func hardwareKey(of record: VaultRecord) throws -> HardwareKey {

@@ -9,19 +9,23 @@ extension TPM2KeyStore {
     /// Reads the TPM's state. It changes nothing and spends no try.
     ///
     /// When the TPM cannot be reached, the error says why and what to do.
-    public func diagnose() async throws -> TPM2Diagnosis { try await tpm.run(repeating: .safe) { try $0.diagnose() } }
+    public func diagnose() async throws -> TPM2Diagnosis {
+        try await observing("diagnose") { try await tpm.run(repeating: .safe) { try $0.diagnose() } }
+    }
 
     /// Returns if `key` would work here and now, given its PIN and approval. It asks for neither and spends no try.
     public func checkUsable(_ key: HardwareKey) async throws {
-        let wrapped = try WrappedKey(parsing: key.dataRepresentation)
-        try await checkUsable(wrapped, approvals: try await installedApprovals(for: wrapped.accessControl))
-        try await tpm.run(repeating: .safe) { workspace in
-            let uses: [CommandCode] =
-                (key.usage.contains(.signing) ? [.sign] : []) + (key.usage.contains(.agreement) ? [.ecdhZGen] : [])
-            if try workspace.bus.commands().isDisjoint(with: uses), let first = uses.first {
-                throw Refusal(.hardwareFailure, Shortcoming.command(first).explanation)
+        try await observing("checkUsable", keyName: key.name) {
+            let wrapped = try WrappedKey(parsing: key.dataRepresentation)
+            try await checkUsable(wrapped, approvals: try await installedApprovals(for: wrapped.accessControl))
+            try await tpm.run(repeating: .safe) { workspace in
+                let uses: [CommandCode] =
+                    (key.usage.contains(.signing) ? [.sign] : []) + (key.usage.contains(.agreement) ? [.ecdhZGen] : [])
+                if try workspace.bus.commands().isDisjoint(with: uses), let first = uses.first {
+                    throw Refusal(.hardwareFailure, Shortcoming.command(first).explanation)
+                }
+                try workspace.checkNotLockedOut(for: wrapped)
             }
-            try workspace.checkNotLockedOut(for: wrapped)
         }
     }
 

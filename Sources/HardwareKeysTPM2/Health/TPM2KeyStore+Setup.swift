@@ -20,20 +20,22 @@ extension TPM2KeyStore {
     /// - Parameter ownerPassword: Called only if the TPM has an owner password. Return nil if you do not have it.
     @discardableResult
     public func setUp(ownerPassword: () async throws -> PIN? = { nil }) async throws -> Setup {
-        let needsPassword = try await tpm.run(repeating: .safe) { try Lockout(reading: $0.bus).hasOwnerPassword }
-        let password = needsPassword ? try await ownerPassword() : nil
-        if needsPassword, password == nil {
-            let handle = try await tpm.run(repeating: .safe) { try $0.standardParentHandle() }
-            guard let handle else {
-                throw HardwareKeyError(
-                    .ownerPasswordRequired,
-                    "The TPM has an owner password, and setting up needs it (`ownerPassword:`).")
+        try await observing("setUp") {
+            let needsPassword = try await tpm.run(repeating: .safe) { try Lockout(reading: $0.bus).hasOwnerPassword }
+            let password = needsPassword ? try await ownerPassword() : nil
+            if needsPassword, password == nil {
+                let handle = try await tpm.run(repeating: .safe) { try $0.standardParentHandle() }
+                guard let handle else {
+                    throw HardwareKeyError(
+                        .ownerPasswordRequired,
+                        "The TPM has an owner password, and setting up needs it (`ownerPassword:`).")
+                }
+                return Setup(handle: handle, isNew: false)
             }
-            return Setup(handle: handle, isNew: false)
+            try Limit.check(password?.bytes.count ?? 0, atMost: 64, "The owner password")
+            // A second run finds the key that the first stored, and stores no other.
+            return try await tpm.run(repeating: .safe) { try $0.persistStandardParent(password?.bytes.buffer) }
         }
-        try Limit.check(password?.bytes.count ?? 0, atMost: 64, "The owner password")
-        // A second run finds the key that the first stored, and stores no other.
-        return try await tpm.run(repeating: .safe) { try $0.persistStandardParent(password?.bytes.buffer) }
     }
 }
 

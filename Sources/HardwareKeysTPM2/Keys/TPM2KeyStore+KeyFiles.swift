@@ -24,11 +24,13 @@ extension TPM2KeyStore {
                 "The \(key.label) requires \(key.accessControl.conditions.subtracting(.pin).summary), which programs that read TSS2 key "
                     + "files cannot satisfy. Export a key that has only a PIN, or no condition.")
         }
-        let parent = try await tpm.run(repeating: .safe) { workspace in
-            _ = try workspace.load(wrapped)
-            if wrapped.parent.recipe != nil { return try workspace.storedHandle(of: wrapped.parent) }
-            // Where the parent is now: behind an owner password, readers could not derive it.
-            return try workspace.reference(to: try workspace.selectParent(wrapped.parent)).handle
+        let parent = try await observing("exportKeyFile", keyName: key.name) {
+            try await tpm.run(repeating: .safe) { workspace in
+                _ = try workspace.load(wrapped)
+                if wrapped.parent.recipe != nil { return try workspace.storedHandle(of: wrapped.parent) }
+                // Where the parent is now: behind an owner password, readers could not derive it.
+                return try workspace.reference(to: try workspace.selectParent(wrapped.parent)).handle
+            }
         }
         return try TSS2KeyFile(
             parent: parent, publicArea: try wrapped.publicArea.encoded, privateArea: wrapped.privateArea,
@@ -46,7 +48,9 @@ extension TPM2KeyStore {
         let file = try TSS2KeyFile(parsing: keyFile)
         let publicArea = try Self.adoptablePublicArea(of: file)
         let access = AccessControl(requiresPIN: requiresPIN ?? !file.hasEmptyAuth)
-        let wrapped = try await tpm.run(repeating: .safe) { try $0.adopt(file, publicArea, access) }
+        let wrapped = try await observing("adoptKey") {
+            try await tpm.run(repeating: .safe) { try $0.adopt(file, publicArea, access) }
+        }
         let warnings: [(Bool, String)] = [
             (
                 wrapped.isBlockedByLockout && !access.requiresPIN,

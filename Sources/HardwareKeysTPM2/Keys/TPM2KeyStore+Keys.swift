@@ -11,7 +11,9 @@ extension TPM2KeyStore: HardwareKeyStore {
 
     /// Returns if the TPM answers a command.
     public func checkAvailability() async throws {
-        _ = try await tpm.run(repeating: .safe) { try Lockout(reading: $0.bus) }
+        try await observing("checkAvailability") {
+            try await tpm.run(repeating: .safe) { _ = try Lockout(reading: $0.bus) }
+        }
     }
 
     /// Makes a key that is fixed to this TPM. Programs use `HardwareKey` for this.
@@ -66,20 +68,22 @@ extension TPM2KeyStore: HardwareKeyStore {
     ///
     /// A TPM gives 32 to 64 bytes for each command, so this suits seeds rather than bulk data.
     public func randomBytes(count: Int) async throws -> Data {
-        try Limit.checkRandomCount(count)
-        try Task.checkCancellation()
-        var bytes = Data()
-        while bytes.count < count {
-            let wanted = min(count - bytes.count, 64)
-            bytes += try await tpm.run(repeating: .safe) { workspace in
-                let more = try workspace.esys.random(count: wanted, session: try workspace.anySession().handle)
-                guard (1...wanted).contains(more.count) else {
-                    throw HardwareKeyError.badResponse("its length is wrong")
+        try await observing("randomBytes") {
+            try Limit.checkRandomCount(count)
+            try Task.checkCancellation()
+            var bytes = Data()
+            while bytes.count < count {
+                let wanted = min(count - bytes.count, 64)
+                bytes += try await tpm.run(repeating: .safe) { workspace in
+                    let more = try workspace.esys.random(count: wanted, session: try workspace.anySession().handle)
+                    guard (1...wanted).contains(more.count) else {
+                        throw HardwareKeyError.badResponse("its length is wrong")
+                    }
+                    return more
                 }
-                return more
             }
+            return bytes
         }
-        return bytes
     }
 }
 
@@ -107,9 +111,11 @@ extension TPM2KeyStore: PINChangingKeyStore {
 extension TPM2KeyStore: BootMeasuringKeyStore {
     /// The present values of these PCRs in the SHA-256 bank.
     public func bootState(of registers: Set<Int>) async throws -> BootState {
-        try BootState.check(registers)
-        return try await tpm.run(repeating: .safe) {
-            try BootState(registers: try $0.readRegisters(registers, authenticated: true))
+        try await observing("bootState") {
+            try BootState.check(registers)
+            return try await tpm.run(repeating: .safe) {
+                try BootState(registers: try $0.readRegisters(registers, authenticated: true))
+            }
         }
     }
 }

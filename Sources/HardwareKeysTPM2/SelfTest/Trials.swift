@@ -143,7 +143,7 @@ struct Trials {
 
     private func attest() async throws {
         let (key, attestationKey) = (try await makeKey(), try await store.createAttestationKey())
-        _ = try await key.authorized(to: "attest it") {
+        _ = try await key.authorized("attest", to: "attest it") {
             try await store.certify(
                 key.dataRepresentation, with: attestationKey.wrapped,
                 qualifyingData: try Hash.sha256.digest(Self.message),

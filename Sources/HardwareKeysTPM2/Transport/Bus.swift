@@ -71,6 +71,9 @@ final class Bus {
 
     private func exchange(_ command: Data) throws -> Data {
         defer { lastAnswer = .now }
+        if let trace = OperationTrace.current, let code = TPMMessage.header(of: command)?.code {
+            trace.note(command: CommandCode(rawValue: code)?.name ?? code.hexLiteral)
+        }
         do {
             return try transport.exchange(command, timeout: timeout)
         } catch let error as HardwareKeyError where error.code == .storageFailure {

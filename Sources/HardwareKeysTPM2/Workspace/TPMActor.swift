@@ -102,7 +102,10 @@ actor TPMActor {
         unheard: @escaping @Sendable (any Error) -> Void = { _ in },
         _ work: @escaping @Sendable (isolated TPMActor, Caller) throws -> Value
     ) async throws -> Value {
-        try await executor.run(unheard: unheard) { caller in try self.assumeIsolated { try work($0, caller) } }
+        let trace = OperationTrace.current
+        return try await executor.run(unheard: unheard) { caller in
+            try OperationTrace.$current.withValue(trace) { try self.assumeIsolated { try work($0, caller) } }
+        }
     }
 
     private func flushParkedSession() {
