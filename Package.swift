@@ -36,7 +36,7 @@ let package = Package(
         module("HardwareKeysSQLite", ["HardwareKeysSystem", "CHardwareKeysSQLite"]),
         module("HardwareKeysTPM2Wire", ["HardwareKeysCrypto"]),
         module("HardwareKeys", ["HardwareKeysSystem", "HardwareKeysCrypto"]),
-        module("HardwareKeysAttesting", ["HardwareKeys"]),
+        module("HardwareKeysAttesting", ["HardwareKeys", "HardwareKeysTPM2Wire"]),
         module("HardwareKeysTPM2", ["HardwareKeysAttesting", "HardwareKeysTPM2Wire", "CHardwareKeysTSS"]),
         module("HardwareKeysECIES", ["HardwareKeys"]),
         module("HardwareKeysSealedStorage", ["HardwareKeys", "HardwareKeysSQLite"]),
@@ -45,7 +45,7 @@ let package = Package(
         module(
             "HardwareKeysPostgres",
             ["HardwareKeysAttestation", .target(name: "CHardwareKeysPostgres", condition: .when(traits: ["Postgres"]))]),
-        module("HardwareKeysTesting", ["HardwareKeys"]),
+        module("HardwareKeysTesting", ["HardwareKeysAttesting"]),
         module("HardwareKeysSSH", ["HardwareKeys"]),
         module("HardwareKeysAge", ["HardwareKeysECIES"]),
         module(

@@ -38,6 +38,18 @@ package struct TPMIdentity: Sendable, Equatable {
         (manufacturer, model, version) = (values[0], values[1], values[2])
     }
 
+    /// The certificate that a TPM's maker issues, for what stands in for a maker in tests.
+    package func certify(endorsementKey: AsymmetricKey, by root: Certificate, with rootKey: AsymmetricKey) throws
+        -> Certificate
+    {
+        let extensions: [CertificateExtension] = [
+            .constraints(isAuthority: false), .usage(.keyAgreement), try .purposes(Self.endorsementKeyPurpose),
+            try alternativeName,
+        ]
+        return try CertificateTemplate(subject: [], key: endorsementKey, extensions: extensions)
+            .issue(by: root, with: rootKey, from: Date(), lifetime: .seconds(3650 * 86400))
+    }
+
     package var alternativeName: CertificateExtension {
         get throws {
             let pairs = try zip(Self.attributes, [manufacturer, model, version]).map { type, value in

@@ -29,11 +29,6 @@ struct EmulatorAuthority {
     }
 
     func certify(_ endorsementKey: AsymmetricKey, as identity: TPMIdentity) throws -> Certificate {
-        let extensions: [CertificateExtension] = [
-            .constraints(isAuthority: false), .usage(.keyAgreement), try .purposes(TPMIdentity.endorsementKeyPurpose),
-            try identity.alternativeName,
-        ]
-        return try CertificateTemplate(subject: [], key: endorsementKey, extensions: extensions)
-            .issue(by: root, with: key.key, from: Date(), lifetime: .seconds(3650 * 86400))
+        try identity.certify(endorsementKey: endorsementKey, by: root, with: key.key)
     }
 }

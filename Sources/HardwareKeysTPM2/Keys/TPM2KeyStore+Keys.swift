@@ -1,5 +1,6 @@
 public import FoundationEssentials
 public import HardwareKeys
+import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSystem
@@ -19,7 +20,7 @@ extension TPM2KeyStore: HardwareKeyStore {
     /// Makes a key that is fixed to this TPM. Programs use `HardwareKey` for this.
     public func createKey(_ request: KeyCreationRequest) async throws -> Data {
         let access = request.options.accessControl
-        let template = try WrappedKey.template(for: request.options)
+        let template = try PublicArea.template(for: request.options)
         return try await tpm.run(repeating: .safe) { workspace in
             if access.bootState != nil || access.bootAuthority != nil {
                 _ = try workspace.readRegisters(access.bootState.map { Set($0.registers.keys) } ?? [0])

@@ -1,5 +1,6 @@
 package import FoundationEssentials
 import HardwareKeys
+import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 package import HardwareKeysTPM2Wire
@@ -85,26 +86,6 @@ package struct WrappedKey: Sendable {
     var countsTries: Bool { !publicArea.attributes.contains(.noDA) }
 
     var isBlockedByLockout: Bool { countsTries || parent.countsTries }
-
-    static func template(for options: KeyOptions) throws -> PublicArea {
-        var template = PublicArea(attributes: .resident)
-        if options.usage.contains(.signing) { template.attributes.insert(.sign) }
-        if options.usage.contains(.agreement) { template.attributes.insert(.decrypt) }
-        // With no PIN there is nothing to guess, so lockout would only get in the way.
-        if !options.accessControl.requiresPIN { template.attributes.insert(.noDA) }
-        let policy = KeyPolicy(options.accessControl)
-        template.authPolicy = try policy?.digest ?? Data()
-        template.attributes.insert(policy == nil ? .userWithAuth : .adminWithPolicy)
-        return template
-    }
-}
-
-extension KeyPolicy {
-    init?(_ access: AccessControl) {
-        self.init(
-            requiresPIN: access.requiresPIN, registers: access.bootState?.registers,
-            bootAuthority: access.bootAuthority?.x963Representation, approver: access.approver?.x963Representation)
-    }
 }
 
 extension PublicArea {

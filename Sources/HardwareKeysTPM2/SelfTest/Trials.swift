@@ -155,7 +155,7 @@ struct Trials {
     private func makeKey(_ access: AccessControl = .unrestricted) async throws -> HardwareKey {
         let pin = access.requiresPIN ? try PIN("right") : nil
         let wrapped = try await store.tpm.run(repeating: .safe) { workspace in
-            var template = try WrappedKey.template(for: KeyOptions(accessControl: access))
+            var template = try PublicArea.template(for: KeyOptions(accessControl: access))
             template.attributes.insert(.noDA)
             return try workspace.create(template, accessControl: access, pin: pin, isAdopted: access.requiresPIN)
                 .encoded

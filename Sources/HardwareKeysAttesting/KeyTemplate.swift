@@ -1,0 +1,27 @@
+import FoundationEssentials
+package import HardwareKeys
+package import HardwareKeysTPM2Wire
+
+// How a key's options look to a TPM, and so in an attestation.
+
+extension PublicArea {
+    package static func template(for options: KeyOptions) throws -> PublicArea {
+        var template = PublicArea(attributes: .resident)
+        if options.usage.contains(.signing) { template.attributes.insert(.sign) }
+        if options.usage.contains(.agreement) { template.attributes.insert(.decrypt) }
+        // With no PIN there is nothing to guess, so lockout would only get in the way.
+        if !options.accessControl.requiresPIN { template.attributes.insert(.noDA) }
+        let policy = KeyPolicy(options.accessControl)
+        template.authPolicy = try policy?.digest ?? Data()
+        template.attributes.insert(policy == nil ? .userWithAuth : .adminWithPolicy)
+        return template
+    }
+}
+
+extension KeyPolicy {
+    package init?(_ access: AccessControl) {
+        self.init(
+            requiresPIN: access.requiresPIN, registers: access.bootState?.registers,
+            bootAuthority: access.bootAuthority?.x963Representation, approver: access.approver?.x963Representation)
+    }
+}
