@@ -7,7 +7,7 @@ import HardwareKeysSystem
 /// A store for unit tests that needs no hardware and protects nothing: its keys are in this process's memory.
 ///
 /// It behaves as a TPM does, with PINs, lockout after three wrong ones, approvers and a boot state that you can change.
-/// It has no boot authorities.
+/// It has no boot authorities. ``TestKeyStore`` is the same, and can also be made to fail.
 public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore {
     private struct State {
         var failedTries = 0
@@ -19,7 +19,7 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
 
     /// The conditions given at creation.
     public let supportedConditions: AccessConditions
-    private let seed: String
+    let seed: String
     private let state = Locked(State())
 
     /// Creates a store.
@@ -36,6 +36,10 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
 
     /// How many times a key has been used.
     package var operationCount: Int { state.withLock(\.operationCount) }
+
+    func setLockedOut(_ isLockedOut: Bool) {
+        state.withLock { $0.failedTries = isLockedOut ? Self.maximumTries : 0 }
+    }
 
     /// Changes the boot state, as a TPM's PCR_Extend does.
     public func measure(_ event: Data, into register: Int) throws {
@@ -106,7 +110,7 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
         }
     }
 
-    private func parseOwn(_ data: Data) throws -> WrappedSoftwareKey {
+    func parseOwn(_ data: Data) throws -> WrappedSoftwareKey {
         let wrapped = try WrappedSoftwareKey(parsing: data)
         guard try wrapped.wasMade(with: seed) else {
             throw HardwareKeyError(
@@ -122,7 +126,7 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
         return wrapped
     }
 
-    private func unwrap(_ data: Data, _ authorization: Authorization) async throws -> SoftwareKey {
+    func unwrap(_ data: Data, _ authorization: Authorization) async throws -> SoftwareKey {
         let wrapped = try parseOwn(data)
         let needsApproval = wrapped.attributes.options.accessControl.approver != nil
         return try await authorization.withPIN {

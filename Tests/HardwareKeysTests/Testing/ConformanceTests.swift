@@ -9,6 +9,10 @@ struct ConformanceTests {
         try await check.run(on: SoftwareKeyStore(supporting: []))
     }
 
+    @Test(arguments: ConformanceCheck.all) func testStoreConforms(check: ConformanceCheck) async throws {
+        try await check.run(on: TestKeyStore())
+    }
+
     @Test func conformanceSuiteCatchesAStoreThatSignsOtherData() async throws {
         struct Careless: HardwareKeyStore {
             let inner = SoftwareKeyStore()
