@@ -12,6 +12,12 @@ package struct CertifyInfo: Sendable {
     /// The name of the key that the TPM holds.
     package let name: Data
 
+    /// The statement of a TPM that has no clock, and that hides the names of its keys' parents.
+    package static func statement(certifying name: Data, extraData: Data) throws -> Data {
+        let (header, noName) = (Data(bigEndian: generatedValue) + Data(bigEndian: attestCertify), try Data().sized)
+        return try header + noName + extraData.sized + Data(count: clockAndFirmwareByteCount) + name.sized + noName
+    }
+
     package init(parsing data: Data) throws {
         (extraData, name) = try ByteReader.parse(data) { reader in
             guard try reader.integer() == Self.generatedValue, try reader.integer() == Self.attestCertify else {

@@ -24,10 +24,37 @@ package struct Credential: Sendable {
             seed = try SecretBuffer.random(count: hash.byteCount)
             encryptedSeed = try endorsementKey.openSSLKey.encryptWithOAEP(seed, hash: hash, label: Self.label)
         }
+        let keys = try Self.keys(from: seed, forKeyNamed: name, hash: hash, aesKeyBits: keyBits)
         let ciphertext = try CipherFeedback.encrypt(
-            try SecretBuffer(joining: [Data(bigEndian: UInt16(clamping: secret.count)), secret]),
-            key: try hash.counterModeKDF(seed, label: "STORAGE", context: name, count: Int(keyBits) / 8))
-        let integrityKey = try hash.counterModeKDF(seed, label: "INTEGRITY", context: Data(), count: hash.byteCount)
-        blob = try hash.hmac(ciphertext + name, key: integrityKey).exposed.sized + ciphertext
+            try SecretBuffer(joining: [Data(bigEndian: UInt16(clamping: secret.count)), secret]), key: keys.cipher)
+        blob = try hash.hmac(ciphertext + name, key: keys.integrity).exposed.sized + ciphertext
+    }
+
+    /// TPM2_ActivateCredential, for a P-256 endorsement key in memory. Nil if it was made for other keys.
+    package static func open(_ blob: Data, encryptedSeed: Data, forKeyNamed name: Data, endorsementKey: AsymmetricKey)
+        throws -> SecretBuffer?
+    {
+        let (hash, width) = (Hash.sha256, Curve.p256.byteCount)
+        let (x, y) = try ByteReader.parse(encryptedSeed) { (try $0.sized(), try $0.sized()) }
+        let shared = try endorsementKey.sharedSecret(with: try AsymmetricKey(curve: .p256, point: [4] + x + y))
+        let ownX = try endorsementKey.point.dropFirst().prefix(width)
+        let seed = try hash.singleStepKDF(shared, fixedInfo: label + x + ownX, count: hash.byteCount)
+        let keys = try keys(from: seed, forKeyNamed: name, hash: hash, aesKeyBits: 128)
+        var (mac, contents) = try ByteReader.parse(blob) { (try $0.sized(), $0.rest()) }
+        guard try hash.hmac(contents + name, key: keys.integrity) == SecretBuffer(mac) else { return nil }
+        try contents.withUnsafeMutableBytes {
+            try CipherFeedback.transform(
+                $0, .decrypting, key: keys.cipher, iv: Data(count: CipherFeedback.blockByteCount))
+        }
+        return SecretBuffer(try ByteReader.parse(contents) { try $0.sized() })
+    }
+
+    private static func keys(from seed: SecretBuffer, forKeyNamed name: Data, hash: Hash, aesKeyBits: UInt16) throws
+        -> (cipher: SecretBuffer, integrity: SecretBuffer)
+    {
+        (
+            try hash.counterModeKDF(seed, label: "STORAGE", context: name, count: Int(aesKeyBits) / 8),
+            try hash.counterModeKDF(seed, label: "INTEGRITY", context: Data(), count: hash.byteCount)
+        )
     }
 }

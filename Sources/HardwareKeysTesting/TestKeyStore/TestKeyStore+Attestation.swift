@@ -1,0 +1,98 @@
+package import FoundationEssentials
+package import HardwareKeys
+public import HardwareKeysAttesting
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysTPM2Wire
+
+extension TestKeyStore: AttestingKeyStore {
+    /// "TEST", which is no real maker's id.
+    private static let manufacturer: UInt32 = 0x5445_5354
+    private static let maker = Result {
+        let key = try SoftwareKey()
+        return (key: key, root: try CertificateTemplate.root(named: "hwkey test store root", key: key.key))
+    }
+
+    /// The PEM certificate of the "maker" of all test stores, for an `AttestationAuthority` that should accept them.
+    ///
+    /// Each process makes its own, so no authority outside the test can come to trust a test store.
+    public static var rootCertificate: String {
+        get throws { try maker.get().root.pem }
+    }
+
+    package func endorsement(_ kind: EndorsementKeyKind?, certificates: Data?) async throws -> Endorsement {
+        guard kind == nil || kind == .p256, certificates == nil else {
+            throw HardwareKeyError(
+                .unsupported, "A test store has one endorsement key, on P-256, and its own certificate. Name neither.")
+        }
+        let key = try await reachHardware(for: .enroll).endorsementKey()
+        let maker = try Self.maker.get()
+        let certificate = try TPMIdentity(manufacturer: Self.manufacturer, model: "TestKeyStore")
+            .certify(endorsementKey: key.key, by: maker.root, with: maker.key.key)
+        return Endorsement(
+            publicArea: try PublicArea.endorsementKey(.init(key.publicKey)).encoded, certificate: certificate.der,
+            intermediates: Data(), manufacturer: Self.manufacturer)
+    }
+
+    package func createAttestationKey() async throws -> AttestationKey {
+        let (hardware, key) = (try await reachHardware(for: .enroll), try SoftwareKey())
+        return AttestationKey(
+            wrapped: try hardware.wrap(key), publicArea: try PublicArea.attestationKey.holding(key.publicKey).encoded)
+    }
+
+    package func activate(credential: Data, encryptedSeed: Data, attestationKey: Data, endorsementKey: Data)
+        async throws -> SecretBytes
+    {
+        let hardware = try await reachHardware(for: .enroll)
+        let area = PublicArea.attestationKey.holding(try hardware.parseOwn(attestationKey).attributes.publicKey)
+        let secret = try Credential.open(
+            credential, encryptedSeed: encryptedSeed, forKeyNamed: try area.name,
+            endorsementKey: try hardware.endorsementKey().key)
+        guard let secret else {
+            throw HardwareKeyError(
+                .decryptionFailed, "This response was made for other hardware. Enroll again from this host.")
+        }
+        return SecretBytes(buffer: secret)
+    }
+
+    package func certify(
+        _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
+    ) async throws -> KeyCertification {
+        let hardware = try await reachHardware(for: .attest)
+        guard let signer = try hardware.parseOwn(attestationKey).open(seed: hardware.seed, pin: nil) else {
+            throw WrappedSoftwareKey.damaged("it was changed")
+        }
+        let key = try await hardware.unwrap(wrappedKey, authorization)
+        let options = try hardware.attributes(ofWrappedKey: wrappedKey).options
+        let area = try PublicArea.template(for: options).holding(key.publicKey)
+        let statement = try CertifyInfo.statement(certifying: try area.name, extraData: qualifyingData)
+        return KeyCertification(
+            publicArea: try area.encoded, statement: statement, signature: try signer.signature(for: statement))
+    }
+}
+
+extension SoftwareKeyStore {
+    /// It follows from the seed, as a TPM's does.
+    fileprivate func endorsementKey() throws -> SoftwareKey {
+        let scalar = try Hash.sha256.hkdfExtract(SecretBuffer(seed.utf8Data), salt: "endorsement key".utf8Data)
+        guard let key = try SoftwareKey(scalar: scalar) else {
+            throw HardwareKeyError(.invalidInput, "This seed gives no endorsement key. Choose another.")
+        }
+        return key
+    }
+}
+
+extension PublicArea {
+    fileprivate func holding(_ publicKey: P256PublicKey) -> PublicArea {
+        var area = self
+        area.key = Key(publicKey)
+        return area
+    }
+}
+
+extension PublicArea.Key {
+    fileprivate init(_ publicKey: P256PublicKey) {
+        let (coordinates, width) = (publicKey.rawRepresentation, Curve.p256.byteCount)
+        self = .ecc(curve: TPMCurve.nistP256, x: Data(coordinates.prefix(width)), y: Data(coordinates.suffix(width)))
+    }
+}
