@@ -23,5 +23,10 @@ let package = Package(
         example("Attestation", uses: "HardwareKeysTPM2", "HardwareKeysAttestation"),
         example("VerifierOnly", uses: "HardwareKeysAttestation"),
         example("OwnBackend", uses: "HardwareKeysTesting"),
+        .executableTarget(
+            name: "TokenService", dependencies: [.product(name: "HardwareKeysHome", package: "swift-hardware-keys")]),
+        .testTarget(
+            name: "TokenServiceTests",
+            dependencies: ["TokenService", .product(name: "HardwareKeysTesting", package: "swift-hardware-keys")]),
     ]
 )

@@ -38,17 +38,18 @@ def test_examples_and_snippets_build_from_a_git_url_and_run(emulated):
         "mkdir swift-hardware-keys Examples; "
         f"cp -r {ROOT}/{{Package.swift,Sources,Tests,Benchmarks}} swift-hardware-keys"
     )
-    sh(f"cp -r {ROOT}/Examples/{{Package.swift,Sources}} Examples")
+    sh(f"cp -r {ROOT}/Examples/{{Package.swift,Sources,Tests}} Examples")
     sh(
         "cd swift-hardware-keys; git init -qb main; git add .; "
         "git -c user.name=test -c user.email=test@example.com commit -qm snapshot"
     )
     add_snippets(sh.folder / "Examples")
-    status, output, errors = sh.run("swift build --package-path Examples -Xswiftc -diagnostic-style=llvm")
+    status, output, errors = sh.run("swift build --build-tests --package-path Examples -Xswiftc -diagnostic-style=llvm")
     assert status == 0 and b"warning" not in output, output.decode() + errors
 
     fixture = ROOT / "Fixtures/0.1"
     for example, expected in [
+        ("TokenService", "Signed in as demo\nlog: sign"),
         ("DeviceCipher", "Only this TPM"),
         ("UserKeychain", "Signed in as demo"),
         ("PINSigner", "Signed:"),
@@ -59,6 +60,7 @@ def test_examples_and_snippets_build_from_a_git_url_and_run(emulated):
     ]:
         for _ in range(2):
             assert expected in sh(f"Examples/.build/debug/{example}", b"1234\n1234\n").decode()
+    assert b"5 tests in 1 suite passed" in sh("swift test --skip-build --package-path Examples")
     libraries = (
         sh("ldd Examples/.build/debug/VerifierOnly; echo; ldd Examples/.build/debug/DeviceCipher")
         .decode()
