@@ -24,7 +24,7 @@ let package = Package(
         example("VerifierOnly", uses: "HardwareKeysAttestation"),
         example("OwnBackend", uses: "HardwareKeysTesting"),
         .executableTarget(
-            name: "TokenService", dependencies: [.product(name: "HardwareKeysHome", package: "swift-hardware-keys")]),
+            name: "TokenService", dependencies: [.product(name: "HardwareKeysKit", package: "swift-hardware-keys")]),
         .testTarget(
             name: "TokenServiceTests",
             dependencies: ["TokenService", .product(name: "HardwareKeysTesting", package: "swift-hardware-keys")]),

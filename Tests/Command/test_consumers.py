@@ -5,7 +5,7 @@ import shutil
 
 from support import ROOT
 
-LIBRARIES = ["TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing", "Home"]
+LIBRARIES = ["TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing", "Home", "Kit"]
 
 
 def add_snippets(examples):

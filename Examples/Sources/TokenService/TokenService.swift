@@ -1,4 +1,4 @@
-import HardwareKeysHome
+import HardwareKeysKit
 
 /// Issues and checks access tokens, and keeps a refresh token for each user.
 struct TokenService: Sendable {

@@ -1,4 +1,4 @@
-import HardwareKeysHome
+import HardwareKeysKit
 
 // On a real host, leave out `at` and `tpm`.
 let home = try Home(at: URL(filePath: "example-state/tokens"), tpm: "emulator", observer: { print("log:", $0) })

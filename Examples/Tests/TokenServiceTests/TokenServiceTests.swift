@@ -1,4 +1,4 @@
-import HardwareKeysHome
+import HardwareKeysKit
 import HardwareKeysTesting
 import Testing
 

@@ -24,7 +24,8 @@ struct ImportRuleTests {
         "Age": ["ECIES"],
         "hwkey": ["Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
         "age-plugin-hwkey": ["Program", "Age"],
-        "Home": ["TPM2", "SealedStorage", "Attestation", "ECIES", "Identity"],
+        "Home": ["TPM2", "SealedStorage", "Attestation"],
+        "Kit": ["Home", "ECIES", "Identity"],
         "Program": ["Home", "CSystem", "CQuickStart"],
     ]
 
