@@ -1,5 +1,5 @@
 import Foundation
-import HardwareKeysHome
+import HardwareKeysKit
 
 /// One JSON object, with the key, its certificate, and tokens of each kind.
 func printTokens(signedBy key: HardwareKey) async throws {

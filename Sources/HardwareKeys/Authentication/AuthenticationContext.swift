@@ -91,15 +91,18 @@ public final class AuthenticationContext: Sendable {
         if prompt == nil, let pin = state.withLock(\.givenPIN) { return pin }
         return try await ask(
             PINRequest(
-                keyName: name, publicKey: publicKey, reason: "protect the key", isNew: true, previousFailure: nil))
+                keyName: name, publicKey: publicKey, reason: "protect the key", isNew: true, previousFailure: nil),
+            since: questions.round)
     }
 
-    func existingPIN(of wrappedKey: Data, _ request: PINRequest, beforeAsking: () async throws -> Void) async throws
+    func existingPIN(
+        of wrappedKey: Data, _ request: PINRequest, since round: Int, beforeAsking: () async throws -> Void
+    ) async throws
         -> PIN
     {
         if let given = try givenPIN(for: wrappedKey) { return given }
         if prompt != nil { try await beforeAsking() }
-        return try await ask(request)
+        return try await ask(request, since: round)
     }
 
     /// Throws if the given PIN has been refused, since nobody is asked for another.
@@ -168,7 +171,7 @@ public final class AuthenticationContext: Sendable {
         return pinIsGiven && failure.hardwareKeyCode == .wrongPIN
     }
 
-    private func ask(_ request: PINRequest) async throws -> PIN {
+    private func ask(_ request: PINRequest, since round: Int) async throws -> PIN {
         let key = request.keyName.map { "the key \($0.quoted)" } ?? "the key"
         guard let prompt else {
             throw HardwareKeyError(
@@ -176,7 +179,7 @@ public final class AuthenticationContext: Sendable {
         }
         guard
             let pin = try await questions.ask(
-                withdrawal: Self.invalidation(.pinRequired), { try await prompt(request) })
+                since: round, withdrawal: Self.invalidation(.pinRequired), { try await prompt(request) })
         else {
             throw HardwareKeyError(.pinCancelled, "The PIN prompt for \(key) was cancelled. No try was spent.")
         }

@@ -25,6 +25,7 @@ public struct Authorization: Sendable {
     private let key: HardwareKey
     private let reason: String
     private let share: Share?
+    private let round: Int
     private var attempt: PINAttempt? { share?.attempt }
 
     /// Takes PINs and approvals from the key's authentication context. Make one for each request that tests a store.
@@ -35,6 +36,7 @@ public struct Authorization: Sendable {
     public init(for key: HardwareKey, reason: String = "use the key") {
         self.key = key
         self.reason = reason
+        round = key.authentication.questions.round
         // Joined at once, so that operations started together share a prompt however long they queue.
         share = key.accessControl.requiresPIN ? Share(in: key) : nil
     }
@@ -58,7 +60,7 @@ public struct Authorization: Sendable {
             keyName: key.name, publicKey: key.publicKey, reason: reason, isNew: false,
             previousFailure: context.lastRefusal(by: key.dataRepresentation))
         return try await attempt.present {
-            try await context.existingPIN(of: key.dataRepresentation, request, beforeAsking: beforeAsking)
+            try await context.existingPIN(of: key.dataRepresentation, request, since: round, beforeAsking: beforeAsking)
         } to: { pin in
             do {
                 let value = try await body(pin)
@@ -113,7 +115,8 @@ public struct Authorization: Sendable {
         let late = HardwareKeyError(
             .notApproved, "No approval came within \(request.lifetime.components.seconds) seconds. Try again.")
         return try await key.authentication.questions.ask(
-            withdrawal: AuthenticationContext.invalidation(.notApproved), deadline: (request.lifetime, late)
+            since: round, withdrawal: AuthenticationContext.invalidation(.notApproved),
+            deadline: (request.lifetime, late)
         ) { try await approver(request) }
     }
 }

@@ -4,23 +4,29 @@ import HardwareKeysSystem
 final class OpenQuestions: Sendable {
     private struct State {
         var lastNumber = 0
+        var round = 0
         var endings: [Int: @Sendable () -> Void] = [:]
     }
 
     private let state = Locked(State())
 
+    /// Rises with each `withdrawAll`.
+    var round: Int { state.withLock(\.round) }
+
     /// Runs `question` in a task of its own, so that the caller need not wait for one that ignores cancellation.
     ///
     /// - Parameters:
+    ///   - round: As it was when the operation began. If it has risen since, nobody is asked.
     ///   - withdrawal: Thrown if `withdrawAll` ends it.
     ///   - deadline: How long it may take, and what is thrown then.
     func ask<Answer: Sendable>(
-        withdrawal: HardwareKeyError, deadline: (after: Duration, error: HardwareKeyError)? = nil,
+        since round: Int, withdrawal: HardwareKeyError, deadline: (after: Duration, error: HardwareKeyError)? = nil,
         _ question: @escaping @Sendable () async throws -> Answer
     ) async throws -> Answer {
         try Task.checkCancellation()
         let (answers, continuation) = AsyncThrowingStream<Answer, any Error>.makeStream()
-        let number = state.withLock { state in
+        let number = try state.withLock { state in
+            guard state.round == round else { throw withdrawal }
             state.lastNumber &+= 1
             state.endings[state.lastNumber] = { continuation.finish(throwing: withdrawal) }
             return state.lastNumber
@@ -47,6 +53,10 @@ final class OpenQuestions: Sendable {
     }
 
     func withdrawAll() {
-        for end in state.withLock({ Array($0.endings.values) }) { end() }
+        let endings = state.withLock { state in
+            state.round &+= 1
+            return Array(state.endings.values)
+        }
+        for end in endings { end() }
     }
 }

@@ -1,5 +1,5 @@
 import Foundation
-import HardwareKeysHome
+import HardwareKeysKit
 import HardwareKeysSystem
 import Testing
 

@@ -57,6 +57,19 @@ struct QuestionTests {
         try await user.expectCancelled()
     }
 
+    @Test func anOperationThatWasWaitingForItsTurnAsksNobodyAfterInvalidating() async throws {
+        let (store, approver) = (TestKeyStore(), try SoftwareKey())
+        let context = AuthenticationContext(approver: { try approver.signature(for: $0.challenge) })
+        let key = try await HardwareKey(in: store, AccessControl(approver: approver.publicKey), context)
+        let stall = store.stallNext(.sign)
+        let waiting = Task { try await key.signature(for: message) }
+        try await stall.waitUntilReached()
+        context.invalidate()
+        stall.release()
+        await expectError(.notApproved, saying: "invalidated") { try await waiting.value }
+        #expect(try await key.publicKey.isValidSignature(key.signature(for: message), for: message))
+    }
+
     @Test func nobodyIsAskedForAPINDuringLockout() async throws {
         try await TestTPM.with { tpm in
             for store in [tpm.store, self.store] as [any HardwareKeyStore] {
