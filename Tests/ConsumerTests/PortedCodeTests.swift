@@ -17,6 +17,7 @@ extension Digest {
 }
 
 private struct AnyDigest: Digest { let bytes: [UInt8] }
+private struct Payload: Digest { let bytes: [UInt8] }
 private struct HashedAuthenticationCode: Digest { let bytes: [UInt8] }
 
 @discardableResult
@@ -48,7 +49,7 @@ struct PortedCodeTests {
     @Test func otherBytesOfADigestsLengthStayAMessage() async throws {
         let (key, bytes) = (try await HardwareKey(in: SoftwareKeyStore()), [UInt8](repeating: 7, count: 32))
         let inputs: [any ContiguousBytes] = [
-            bytes, bytes[...], SecretBytes(bytes), HashedAuthenticationCode(bytes: bytes),
+            bytes, bytes[...], SecretBytes(bytes), HashedAuthenticationCode(bytes: bytes), Payload(bytes: bytes),
         ]
         for input in inputs {
             #expect(key.publicKey.isValidSignature(try await key.signature(for: input), for: Data(bytes)))

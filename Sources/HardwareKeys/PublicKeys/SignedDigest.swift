@@ -11,11 +11,11 @@ package enum SignedDigest {
         return Data(count: 32 - leftmost.count) + leftmost
     }
 
-    /// This package does not depend on swift-crypto, so its `Digest` is known by its shape: a sequence of bytes that can be
-    /// compared and printed, but is no collection. Only an authentication code shares that.
+    /// This package does not depend on swift-crypto, so its `Digest` is known by its name and shape: a sequence of
+    /// bytes that can be compared and printed, but is no collection.
     private static func isDigest(_ input: some ContiguousBytes) -> Bool {
         if input is Data || input is any Collection { return false }
         guard input is any Sequence<UInt8>, input is any Hashable & CustomStringConvertible else { return false }
-        return !String(describing: type(of: input)).contains("AuthenticationCode")
+        return String(describing: type(of: input)).hasSuffix("Digest")
     }
 }
