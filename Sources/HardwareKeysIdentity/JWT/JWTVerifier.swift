@@ -50,7 +50,11 @@ public struct JWTVerifier: Sendable {
         }
         let texts = token.trimmed.utf8.split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false)
         let parts = texts.compactMap { Self.decoded(Data($0)) }
-        guard texts.count == 3, parts.count == 3 else { throw Self.invalid("is not three parts in Base64url") }
+        guard texts.count == 3, parts.count == 3 else {
+            throw HardwareKeyError(
+                .invalidToken, #"The token is not three parts in Base64url. Give all of it, and no "Bearer" before it."#
+            )
+        }
         try check(try Self.decode(Header.self, from: parts[0], "has a header that cannot be read"))
         try checkSignature(parts[2], over: Data(texts[0]) + [UInt8(ascii: ".")] + texts[1])
         try check(
@@ -119,8 +123,17 @@ public struct JWTVerifier: Sendable {
         guard (try? JSON.isStrictObject(json)) == true else { throw invalid(problem) }
         do {
             return try decoder.decode(type, from: json)
-        } catch is DecodingError {
-            throw invalid(problem)
+        } catch let error as DecodingError {
+            throw invalid(problem + (field(blamedBy: error).map { ": \($0.stringValue.prefix(64).quoted)" } ?? ""))
+        }
+    }
+
+    private static func field(blamedBy error: DecodingError) -> (any CodingKey)? {
+        switch error {
+        case .keyNotFound(let key, let context): context.codingPath.first ?? key
+        case .typeMismatch(_, let context), .valueNotFound(_, let context), .dataCorrupted(let context):
+            context.codingPath.first
+        @unknown default: nil
         }
     }
 

@@ -48,6 +48,11 @@ struct JWTTests {
             try await verifier.verify(
                 new.jwt(claims: ["sub": "me", "aud": "x"], header: ["typ": "at+jwt"]), as: Claims.self)
         }
+        for claims: JWTFields in [[:], ["sub": 1]] {
+            await expectError(.invalidToken, saying: #"another type: "sub""#) {
+                try await verifier.verify(new.jwt(claims: claims, header: ["typ": "at+jwt"]), as: Claims.self)
+            }
+        }
         await expectError(.expiredToken) {
             try await verifier.verify(
                 new.jwt(claims: ["sub": "me", "exp": Date() - 99], header: ["typ": "at+jwt"]), as: Claims.self)
