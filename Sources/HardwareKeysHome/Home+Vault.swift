@@ -56,7 +56,10 @@ extension Home {
         if let vault {
             return try await Keychain(at: keychainFile, service: service, vault: vault, timeout: lockTimeout)
         }
-        return try await keychain(service: service, vault: try await self.vault(creatingWith: .unrestricted))
+        try Limit.checkName(service, "service")
+        if let existing = try await self.vault() { return try await keychain(service: service, vault: existing) }
+        let created = try await self.vault(creatingWith: .unrestricted)
+        return try await ignoringCancellation { try await keychain(service: service, vault: created) }
     }
 
     /// Starts over: deletes the keychain and the vault, and with it the means to open all that it sealed. Keys stay.
@@ -69,13 +72,22 @@ extension Home {
     public func deleteVaultAndKeychain() async throws -> Bool {
         if let record = try await vaultStorage.load() { try Vault.deletableKey(in: record, of: store) }
         // The keychain goes first, because a vault without one is a state that everything can work with.
-        let hadKeychain = try await Keychain.delete(at: keychainFile, timeout: lockTimeout)
-        return try await ignoringCancellation {
-            let hadVault = try await Vault.delete(in: store, storage: vaultStorage)
-            // A writer may have made a new one in between.
-            try await Keychain.delete(at: keychainFile, timeout: lockTimeout)
-            return hadKeychain || hadVault
+        let hadKeychain = try await deleteKeychain()
+        do {
+            return try await ignoringCancellation {
+                let hadVault = try await Vault.delete(in: store, storage: vaultStorage)
+                // A writer may have made a keychain in between, which is of no use unless it has made a vault too.
+                if try await vaultStorage.load() == nil { try await deleteKeychain() }
+                return hadKeychain || hadVault
+            }
+        } catch  where hadKeychain {
+            throw error.reworded { "The keychain was deleted, but deleting the vault failed. About the vault: \($0)" }
         }
+    }
+
+    @discardableResult
+    private func deleteKeychain() async throws -> Bool {
+        try await Keychain.delete(at: keychainFile, isSurelyKeychain: true, timeout: lockTimeout)
     }
 
     package var vaultFile: URL { folder.appending(path: "vault") }

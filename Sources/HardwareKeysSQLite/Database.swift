@@ -134,6 +134,12 @@ package final class Database {
         }
     }
 
+    /// Whether `error` says that a database is damaged.
+    package static func isDamage(_ error: any Error) -> Bool { error.errorNumber == SQLITE_CORRUPT }
+
+    /// Whether `error` says that a file is no database, or that its very start is damaged.
+    package static func isOtherFile(_ error: any Error) -> Bool { error.errorNumber == SQLITE_NOTADB }
+
     private func check(_ status: Int32) throws {
         guard status == SQLITE_OK else { throw failure(status) }
     }

@@ -106,7 +106,10 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
 
     private static func checkNotLockedOut(_ state: inout State) throws {
         guard state.failedTries < maximumTries else {
-            throw HardwareKeyError(.lockedOut, "The software store is locked out. Make a new one with the same seed.")
+            throw HardwareKeyError(
+                .lockedOut,
+                "The store is locked out. Make a new one with the same seed, or tell a TestKeyStore to end the lockout."
+            )
         }
     }
 

@@ -3,6 +3,7 @@ import HardwareKeys
 import HardwareKeysHome
 import HardwareKeysSealedStorage
 import HardwareKeysTesting
+import Synchronization
 import Testing
 
 struct HomeTests {
@@ -78,6 +79,43 @@ struct HomeTests {
             try await home.keychain().set("new", for: "b")
             #expect(try await home.keychain().items().map(\.name) == ["b"])
             await #expect(throws: HardwareKeyError.self) { try await home.vault()?.unseal(sealed) }
+        }
+    }
+
+    @Test(arguments: ["registry.sqlite", "vault"]) func onlyAKeychainIsDeletedAsOne(name: String) async throws {
+        try await withFolder { folder in
+            let (home, file) = (try Home(at: folder, store: SoftwareKeyStore()), folder.appending(path: name))
+            _ = try await (home.createVault(), home.registry().makeChallenge())
+            let contents = try Data(contentsOf: file)
+            #expect(await code { try await Keychain.delete(at: file) } == .storageFailure)
+            #expect(try Data(contentsOf: file) == contents)
+        }
+    }
+
+    @Test func aKeyThatIsNeverStoredIsFreed() async throws {
+        try await withFolder { folder in
+            let store = TestKeyStore()
+            let home = try Home(at: folder, store: store)
+            store.failNext(.agree, with: .hardwareFailure)
+            #expect(await code { try await home.createVault() } == .hardwareFailure)
+            #expect(store.calls == [.createKey, .agree, .deleteKey])
+
+            // This one loses a race for the vault's file.
+            let stall = store.stallNext(.agree)
+            let loser = Task { try await home.createVault() }
+            try await stall.waitUntilReached()
+            try await home.createVault()
+            let outcomes = Mutex<[String]>([])
+            store.forgetCalls()
+            stall.release()
+            #expect(await code { try await loser.value } == .alreadyExists)
+            #expect(store.calls == [.deleteKey])
+
+            store.observer = { report in outcomes.withLock { $0.append(report.outcome) } }
+            _ = try? await home.createVault()
+            for _ in 0..<2 { _ = try? await home.keys.createKey(named: "k") }
+            _ = try? await home.attestation.finishEnrollment(Data())
+            #expect(outcomes.withLock { $0 } == ["alreadyExists", "ok", "alreadyExists", "invalidInput"])
         }
     }
 

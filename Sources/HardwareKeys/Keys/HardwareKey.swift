@@ -149,6 +149,9 @@ public struct HardwareKey: Sendable {
         }
     }
 
+    /// For a new key that nobody will ever have. The error that led here matters more than any of this.
+    package func discard() async { try? await ignoringCancellation(delete) }
+
     package static func create(
         in store: any HardwareKeyStore, _ options: KeyOptions, name: String?, authentication: AuthenticationContext,
         pin: PIN? = nil

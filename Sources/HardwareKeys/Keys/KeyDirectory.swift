@@ -54,12 +54,20 @@ public struct KeyDirectory: Sendable {
     /// Creates a key under a name that is not yet taken.
     @discardableResult
     public func createKey(named name: String, options: KeyOptions = KeyOptions()) async throws -> HardwareKey {
-        guard try await offload({ try !files.contains(name) }) else { throw Self.taken(name) }
-        let key = try await HardwareKey.create(in: store, options, name: name, authentication: authentication).key
+        try await store.observing("createKey", keyName: name) {
+            guard try await offload({ try !files.contains(name) }) else { throw Self.taken(name) }
+            let key = try await HardwareKey.create(in: store, options, name: name, authentication: authentication).key
+            return try await addOrDiscard(key, named: name)
+        }
+    }
+
+    /// Keeps a key that has just been made.
+    @discardableResult
+    package func addOrDiscard(_ key: HardwareKey, named name: String) async throws -> HardwareKey {
         do {
             return try await add(key, named: name)
         } catch  where error is CancellationError || error.hardwareKeyCode == .alreadyExists {
-            try await ignoringCancellation(key.delete)  // Nobody will ever have this key.
+            await key.discard()
             throw error
         }
     }

@@ -73,7 +73,10 @@ extension AttestationService {
 
     /// Finishes an enrollment with the authority's response.
     public func finishEnrollment(_ response: Data) async throws {
-        let response = try EnrollmentResponse(parsing: response)
+        try await store.observing("finishEnrollment") { try await finish(try EnrollmentResponse(parsing: response)) }
+    }
+
+    private func finish(_ response: EnrollmentResponse) async throws {
         let offered = try await offload { try files.pending(name: response.attestationKeyName) }
         guard let first = offered.first else {
             throw HardwareKeyError(
@@ -85,9 +88,7 @@ extension AttestationService {
         let fitting = try offered.filter {
             try PublicArea(parsing: $0.endorsementKey).key.encryptedSeedByteCount == response.encryptedSeed.count
         }
-        let secret = try await attestingStore().observing("finishEnrollment") {
-            try await activate(response, withOneOf: fitting.dropLast(), orElse: fitting.last ?? first)
-        }
+        let secret = try await activate(response, withOneOf: fitting.dropLast(), orElse: fitting.last ?? first)
         let certificate = try response.certificate(secret: secret.buffer)
         try await offload {
             try files.finish(

@@ -10,7 +10,7 @@ import HardwareKeysSystem
 /// Enroll once, then generate a key, attest it once, and make an assertion for each request.
 public struct AttestationService: Sendable {
     let files: HostFiles
-    private let store: any HardwareKeyStore
+    let store: any HardwareKeyStore
     private let authentication: AuthenticationContext
     private let keys: KeyDirectory
 
@@ -43,7 +43,7 @@ public struct AttestationService: Sendable {
         let key = try await HardwareKey(
             in: store, usage: .signing, accessControl: accessControl,
             authentication: authentication)
-        try await keys.add(key, named: try key.publicKey.identifier.hex)
+        try await keys.addOrDiscard(key, named: try key.publicKey.identifier.hex)
         return try key.publicKey.keyID
     }
 

@@ -31,7 +31,7 @@ extension SQLRegistry {
             if offered > highest {
                 // Other verifiers may have a wider window than this one.
                 let oldest = max(0, offered - Int64(Self.widestWindow))
-                skipped = skipped.filter { $0 >= oldest } + (max(highest + 1, oldest)..<offered)
+                skipped = skipped.filter { $0 >= oldest && $0 < highest } + (max(highest + 1, oldest)..<offered)
                 try database.rows(
                     "UPDATE hwkey_keys SET counter = $1 WHERE id = $2 AND app = $3", [.integer(offered)] + identity)
             } else {

@@ -128,15 +128,19 @@ public struct Keychain: Sendable {
 
     /// Deletes a keychain's file, with the items of all services. It needs no vault, and there is no way back.
     ///
+    /// A file that does not look like a keychain is refused.
+    ///
     /// - Returns: Whether there was one.
     @discardableResult
     public static func delete(at file: URL) async throws -> Bool {
-        try await delete(at: file, timeout: Wait.usualTimeout)
+        try await delete(at: file, isSurelyKeychain: false, timeout: Wait.usualTimeout)
     }
 
     @discardableResult
-    package static func delete(at file: URL, timeout: Duration) async throws -> Bool {
-        try await KeychainFile(path: file.filePath, timeout: timeout).inTurn { try $0.delete() }
+    package static func delete(at file: URL, isSurelyKeychain: Bool, timeout: Duration) async throws -> Bool {
+        try await KeychainFile(path: file.filePath, timeout: timeout).inTurn {
+            try $0.delete(isSurelyKeychain: isSurelyKeychain)
+        }
     }
 
     /// Moves every item to the vault's newest data key, all or none.

@@ -81,14 +81,24 @@ actor KeychainFile {
         return try database.transaction(writing: false) { try hasSchema(database) ? try database.revision() : Data() }
     }
 
-    /// Waits for those who are using the file. One that is damaged goes too, but not one of a newer release.
-    func delete() throws -> Bool {
+    /// Waits for those who are using the file. One that is damaged goes too, but not one of a newer release or
+    /// of another program.
+    ///
+    /// - Parameter isSurelyKeychain: Whether a file that is no database at all goes too.
+    func delete(isSurelyKeychain: Bool) throws -> Bool {
         guard try exists() else { return false }
         defer { database = nil }
         do {
             try connect().execute("BEGIN EXCLUSIVE")
             _ = try hasSchema(try connect())
-        } catch  where error.hardwareKeyCode == .storageFailure && !error.isExpiredWait {}
+        } catch  where Database.isOtherFile(error) {
+            guard isSurelyKeychain else {
+                throw HardwareKeyError(
+                    .storageFailure,
+                    "\(path.quoted) does not look like a keychain, and was left as it is. Check the path, or remove it yourself."
+                )
+            }
+        } catch  where Database.isDamage(error) {}
         try Task.checkCancellation()
         let file = FileSystem.resolved(path)
         // A journal that stayed would be played into the next keychain of this name.

@@ -48,7 +48,10 @@ extension Vault {
             let keyring = try old.keyring.addingGeneration()
             let record = try VaultRecord(
                 keyring, binding: binding, recovery: try old.record.recovery?.renewed(for: keyring))
-            if try await commit(rebound: record, keyring, replacing: old.data, since: epoch) { return }
+            let isStored = try await binding.keptIf {
+                try await commit(rebound: record, keyring, replacing: old.data, since: epoch)
+            }
+            if isStored { return }
         }
     }
 
@@ -101,6 +104,6 @@ extension Vault {
         let access = try await choose(old.accessControl)
         let binding = try await HardwareBinding.create(in: store, accessControl: access, authentication: authentication)
         let record = try VaultRecord(keyring, binding: binding, recovery: slot)
-        return try await commit(rebound: record, keyring, replacing: data)
+        return try await binding.keptIf { try await commit(rebound: record, keyring, replacing: data) }
     }
 }

@@ -22,7 +22,24 @@ struct HardwareBinding: Sendable {
         let (key, pin) = try await HardwareKey.create(
             in: store, KeyOptions(usage: .agreement, accessControl: accessControl), name: keyName,
             authentication: authentication, pin: pin)
-        return try await HardwareBinding(
-            unlocking: key.authenticated(by: authentication.presenting(pin), reason: "set up the vault"))
+        do {
+            return try await HardwareBinding(
+                unlocking: key.authenticated(by: authentication.presenting(pin), reason: "set up the vault"))
+        } catch {
+            await key.discard()
+            throw error
+        }
+    }
+
+    /// Frees the key if `commit` has surely not stored it. After a failure of the storage, it may have.
+    func keptIf(_ commit: () async throws -> Bool) async throws -> Bool {
+        do {
+            if try await commit() { return true }
+            await key.discard()
+            return false
+        } catch let cancellation as CancellationError {
+            await key.discard()
+            throw cancellation
+        }
     }
 }

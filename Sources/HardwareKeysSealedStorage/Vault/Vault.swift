@@ -63,8 +63,11 @@ public final class Vault: Sendable {
         authentication: AuthenticationContext = .nonInteractive, lockingAfter idleTime: Duration? = nil
     ) async throws -> Vault {
         let vault = Vault(store, storage, authentication, idleTime)
-        guard try await vault.create(accessControl) else {
-            throw HardwareKeyError(.alreadyExists, "A vault exists already. Rotate it to change its access control.")
+        try await store.observing("vault.create") {
+            guard try await vault.create(accessControl) else {
+                throw HardwareKeyError(
+                    .alreadyExists, "A vault exists already. Rotate it to change its access control.")
+            }
         }
         return vault
     }
@@ -171,7 +174,8 @@ public final class Vault: Sendable {
             let binding = try await HardwareBinding.create(
                 in: store, accessControl: accessControl, authentication: authentication)
             let keyring = try Keyring.random()
-            return try await commit(try VaultRecord(keyring, binding: binding, recovery: nil), keyring, replacing: nil)
+            let record = try VaultRecord(keyring, binding: binding, recovery: nil)
+            return try await binding.keptIf { try await commit(record, keyring, replacing: nil) }
         }
     }
 
