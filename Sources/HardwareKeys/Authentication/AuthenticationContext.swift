@@ -42,22 +42,21 @@ public final class AuthenticationContext: Sendable {
     ///   - approvalLifetime: How long an approver has to answer, from one second to one hour.
     ///   - prompt: Asked for new PINs, and for existing ones when there is no `pin`.
     ///   - approver: Asked on each use of a key that has an approver.
-    public convenience init(
+    public init(
         pin: PIN? = nil, remembering memory: Duration = .zero, approvalLifetime: Duration = .seconds(60),
         prompt: Prompt? = nil, approver: Approver? = nil
     ) {
-        self.init(pin, memory, approvalLifetime, prompt, approver, OpenQuestions())
-    }
-
-    private init(
-        _ pin: PIN?, _ memory: Duration, _ approvalLifetime: Duration, _ prompt: Prompt?, _ approver: Approver?,
-        _ questions: OpenQuestions
-    ) {
-        self.questions = questions
+        questions = OpenQuestions()
         self.prompt = prompt
         self.approver = approver
         self.memory = memory.bounded
         self.approvalLifetime = min(max(approvalLifetime, .seconds(1)), .seconds(3600))
+        state = Locked(State(givenPIN: pin))
+    }
+
+    private init(presenting pin: PIN?, approvingAs other: AuthenticationContext) {
+        (prompt, memory) = (nil, .zero)
+        (approver, approvalLifetime, questions) = (other.approver, other.approvalLifetime, other.questions)
         state = Locked(State(givenPIN: pin))
     }
 
@@ -84,7 +83,7 @@ public final class AuthenticationContext: Sendable {
 
     /// A context that presents `pin` and shares this one's approver.
     package func presenting(_ pin: PIN?) -> AuthenticationContext {
-        AuthenticationContext(pin, .zero, approvalLifetime, nil, approver, questions)
+        AuthenticationContext(presenting: pin, approvingAs: self)
     }
 
     func newPIN(forKeyNamed name: String?, publicKey: P256PublicKey?) async throws -> PIN {
