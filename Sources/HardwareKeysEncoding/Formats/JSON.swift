@@ -44,3 +44,19 @@ package enum JSON {
         return hasTrailingComma
     }
 }
+
+extension JSON {
+    /// JSON itself lets DEL, the C1 controls and direction marks through, and a terminal would obey them.
+    package static func terminalSafeText(_ value: some Encodable, pretty: Bool = true) throws -> String {
+        var text = ""
+        for scalar in String(decoding: try encode(value, pretty: pretty), as: UTF8.self).unicodeScalars {
+            let isASCII = scalar.value < 0x7f
+            if !isASCII, scalar == "\u{fffd}" || String(scalar).escaped != String(scalar) {
+                text += "\\u" + Data(bigEndian: UInt16(truncatingIfNeeded: scalar.value)).hex
+            } else {
+                text.unicodeScalars.append(scalar)
+            }
+        }
+        return text
+    }
+}
