@@ -1,0 +1,124 @@
+import FoundationEssentials
+
+/// .env files, in the dialect of python-dotenv with its expansion of variables turned off.
+package enum DotEnv {
+    private static let singleQuoteEscapes: [Unicode.Scalar: Unicode.Scalar] = ["\\": "\\", "'": "'"]
+    private static let doubleQuoteEscapes: [Unicode.Scalar: Unicode.Scalar] = [
+        "\\": "\\", "'": "'", "\"": "\"", "a": "\u{7}", "b": "\u{8}", "f": "\u{c}", "n": "\n", "r": "\r", "t": "\t",
+        "v": "\u{b}",
+    ]
+
+    static func read(_ cursor: inout TextCursor) throws -> [Assignment] {
+        var assignments: [Assignment] = []
+        while true {
+            cursor.skipEmptySpace()
+            guard let first = cursor.next else { return assignments }
+            if first != "#" { assignments.append(try assignment(&cursor)) }
+            cursor.take(while: \.isSpaceWithinLine)
+            if cursor.next == "#" { cursor.take { $0 != "\n" } }
+            guard cursor.next == nil || cursor.next == "\n" else {
+                throw TextCursor.failure(
+                    line: cursor.line,
+                    "goes on after a closing quotation mark. Put a backslash before marks in the value.")
+            }
+        }
+    }
+
+    private static func assignment(_ cursor: inout TextCursor) throws -> Assignment {
+        let line = cursor.line
+        var name = takeName(&cursor)
+        if name == "export", cursor.next?.isSpaceWithinLine == true {
+            cursor.take(while: \.isSpaceWithinLine)
+            name = takeName(&cursor)
+        }
+        cursor.take(while: \.isSpaceWithinLine)
+        guard cursor.takes("=") else {
+            throw TextCursor.failure(
+                line: line,
+                "is not NAME=VALUE. Put a value of several lines in quotation marks, and # before a comment.")
+        }
+        let followsSpace = !cursor.take(while: \.isSpaceWithinLine).isEmpty
+        let first = cursor.next
+        let value =
+            switch first {
+            case "'": unescaped(try cursor.takeQuoted(), singleQuoteEscapes)
+            case "\"": unescaped(try cursor.takeQuoted(), doubleQuoteEscapes)
+            case "#" where followsSpace: ""
+            default: withoutComment(cursor.take { $0 != "\n" })
+            }
+        return Assignment(name: name, value: value, line: line, doubt: doubt(about: value, startingWith: first))
+    }
+
+    private static func takeName(_ cursor: inout TextCursor) -> String {
+        guard cursor.takes("'") else { return cursor.take(while: mayBeInBareName) }
+        defer { cursor.take() }
+        return cursor.take { $0 != "'" }
+    }
+
+    private static func mayBeInBareName(_ scalar: Unicode.Scalar) -> Bool {
+        scalar != "=" && scalar != "#" && !scalar.isSpace
+    }
+
+    private static func withoutComment(_ text: String) -> String {
+        var value = String.UnicodeScalarView()
+        for scalar in text.unicodeScalars {
+            if scalar == "#", value.last?.isSpace == true { break }
+            value.append(scalar)
+        }
+        while value.last?.isSpace == true { value.removeLast() }
+        return String(value)
+    }
+
+    /// A backslash before anything else stays.
+    private static func unescaped(_ text: String, _ escapes: [Unicode.Scalar: Unicode.Scalar]) -> String {
+        var (value, rest) = (String.UnicodeScalarView(), text.unicodeScalars[...])
+        while let scalar = rest.popFirst() {
+            if scalar == "\\", let meaning = rest.first.flatMap({ escapes[$0] }) {
+                value.append(meaning)
+                rest.removeFirst()
+            } else {
+                value.append(scalar)
+            }
+        }
+        return String(value)
+    }
+
+    private static func doubt(about value: String, startingWith first: Unicode.Scalar?) -> String? {
+        if let first, "`\u{201c}\u{201e}\u{2018}".unicodeScalars.contains(first) {
+            return "starts its value with a backtick or a typographic quotation mark, which stays part of the value."
+        }
+        let refersToVariable = value.contains("${") || value.contains("$(")
+        return refersToVariable && first != "'" ? "has ${…} or $(…), which is kept as it is and not expanded." : nil
+    }
+
+    /// A line that reads back as this name and value. Nil if there is none.
+    package static func line(name: String, value: String) -> String? {
+        guard !(name + value).utf8.contains(0), let name = written(name: name) else { return nil }
+        return "\(name)=\(written(value: value))\n"
+    }
+
+    private static func written(name: String) -> String? {
+        let startsOddly = name.unicodeScalars.first.map("'{[\u{feff}".unicodeScalars.contains) ?? true
+        if !startsOddly, name.unicodeScalars.allSatisfy(mayBeInBareName) { return name }
+        return name.unicodeScalars.contains { $0 == "'" || $0 == "\r" } ? nil : "'\(name)'"
+    }
+
+    /// The first two forms mean the same in every dialect.
+    private static func written(value: String) -> String {
+        func isPlain(_ scalar: Unicode.Scalar) -> Bool {
+            scalar.isASCII && (scalar.properties.isAlphabetic || "0123456789_-+./:@,=".unicodeScalars.contains(scalar))
+        }
+        if value.unicodeScalars.allSatisfy(isPlain) { return value }
+        if !value.unicodeScalars.contains(where: "'\\\r".unicodeScalars.contains) { return "'\(value)'" }
+        var text = "\""
+        for scalar in value.unicodeScalars {
+            switch scalar {
+            case "\\", "\"": text += "\\\(scalar)"
+            case "\r": text += "\\r"
+            case "\n": text += "\\n"
+            default: text.unicodeScalars.append(scalar)
+            }
+        }
+        return text + "\""
+    }
+}
