@@ -23,6 +23,7 @@ package enum Hints {
         ("`makeRecoveryCode()`", "`hwkey vault recovery-code`"),
         ("`ownerPassword:`", "--owner-password-file"),
         ("`removeDamagedItems()`", "`hwkey secret prune`"),
+        ("`replacing: true`", "--replace"),
         ("`replayWindow:`", "--replay-window"),
         ("`requiresPIN: true`", "--pin"),
         ("`rotate()`", "`hwkey vault rotate`"),

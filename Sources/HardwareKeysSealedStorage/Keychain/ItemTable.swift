@@ -34,6 +34,15 @@ struct ItemTable {
         try insert(Keychain.Item(service: service, name: name, created: created, modified: now), value: value)
     }
 
+    /// The item keeps its dates. False if there is none.
+    func rename(_ name: String, to newName: String, service: String) throws -> Bool {
+        guard let (item, value) = try contents(service: service, name: name) else { return false }
+        try insert(
+            Keychain.Item(service: service, name: newName, created: item.created, modified: item.modified), value: value
+        )
+        return try remove(service: service, name: name)
+    }
+
     func remove(service: String, name: String) throws -> Bool {
         let address = try cipher.address(service: service, name: name)
         return try !run(

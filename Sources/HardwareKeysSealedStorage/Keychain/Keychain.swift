@@ -103,6 +103,17 @@ public struct Keychain: Sendable {
         try await itemsOfAllServices().filter { $0.service.utf8.elementsEqual(service.utf8) }
     }
 
+    /// This service's names and values as they are at one moment, sorted by name.
+    public func allSecrets() async throws -> [(name: String, value: SecretBytes)] {
+        try await access(.read) { table in
+            guard let table else { return [] }
+            let names = try table.items().filter { $0.service.utf8.elementsEqual(service.utf8) }.map(\.name)
+            return try names.sortedByBytes().compactMap { name in
+                try table.value(service: service, name: name).map { (name, SecretBytes(buffer: $0)) }
+            }
+        }
+    }
+
     /// Every item in the file, sorted by service and name.
     public func itemsOfAllServices() async throws -> [Item] {
         try await access(.read) { try $0?.items() ?? [] }
