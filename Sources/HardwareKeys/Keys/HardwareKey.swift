@@ -110,6 +110,13 @@ public struct HardwareKey: Sendable {
         }
     }
 
+    /// Like ``checkUsable()``, but lets pass what may mend itself.
+    package func checkIsThisHardwares() async throws {
+        do {
+            try await checkUsable()
+        } catch  where error.hardwareKeyCode == .lockedOut || error.hardwareKeyCode == .bootStateMismatch {}
+    }
+
     /// The same key under another PIN. Copies of the old ``dataRepresentation`` go on working with the old PIN.
     ///
     /// Nothing is stored, and the result has no name. For a named key, use ``KeyDirectory/changePIN(ofKeyNamed:to:)``.

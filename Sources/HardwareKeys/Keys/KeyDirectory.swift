@@ -40,15 +40,21 @@ public struct KeyDirectory: Sendable {
     ///
     /// An existing key that lacks some of the usage or access control in `options` is refused.
     public func key(named name: String, creatingWith options: KeyOptions) async throws -> HardwareKey {
+        try await findOrCreateKey(named: name, options: options).key
+    }
+
+    package func findOrCreateKey(named name: String, options: KeyOptions) async throws -> (
+        key: HardwareKey, isNew: Bool
+    ) {
         guard let key = try await key(named: name, requiring: options.accessControl) else {
             do {
-                return try await createKey(named: name, options: options)
+                return (try await createKey(named: name, options: options), true)
             } catch  where error.hardwareKeyCode == .alreadyExists {
-                return try await self.key(named: name, creatingWith: options)
+                return try await findOrCreateKey(named: name, options: options)
             }
         }
         for usage in [KeyUsage.signing, .agreement] where options.usage.contains(usage) { try key.require(usage) }
-        return key
+        return (key, false)
     }
 
     /// Creates a key under a name that is not yet taken.
@@ -78,6 +84,15 @@ public struct KeyDirectory: Sendable {
         let named = try restore(key.dataRepresentation, name: name)
         guard try await offload({ try files.create(name, key.dataRepresentation) }) else { throw Self.taken(name) }
         return named
+    }
+
+    /// Gives a key, with its SSH certificates, a name that is not yet taken. It needs no hardware and no PIN.
+    public func renameKey(named name: String, to newName: String) async throws {
+        switch try await offload({ try files.rename(name, to: newName) }) {
+        case .done: return
+        case .missing: throw missing(name)
+        case .taken: throw Self.taken(newName)
+        }
     }
 
     /// Tells the store, and deletes the key's file. Unless the store kept something, copies of the file still work.

@@ -52,13 +52,39 @@ package struct KeyFiles: Sendable {
         try FileSystem.replace(try path(name), holding: old, with: new, timeout: timeout)
     }
 
+    enum Renaming { case done, missing, taken }
+
+    /// The key is under exactly one name at every moment, and has its SSH certificates under each.
+    func rename(_ name: String, to newName: String) throws -> Renaming {
+        guard try contains(name) else { return .missing }
+        return try withLock {
+            guard try contains(name) else { return .missing }
+            guard try !contains(newName) else { return .taken }
+            if try Self.stem(newName).hasPrefix("~") {
+                try FileSystem.replace(try path(newName, suffix: Self.nameSuffix), with: newName.utf8Data)
+            }
+            let certificates = try FileSystem.contents(
+                of: try path(name, suffix: Self.sshCertificateSuffix), limit: Limit.smallFile)
+            if let certificates {
+                try FileSystem.replace(try path(newName, suffix: Self.sshCertificateSuffix), with: certificates)
+            }
+            try FileSystem.move(try path(name), to: try path(newName))
+            try removeCompanions(of: name)
+            return .done
+        }
+    }
+
+    private func removeCompanions(of name: String) throws {
+        for suffix in [Self.nameSuffix, Self.sshCertificateSuffix] {
+            try FileSystem.remove(try path(name, suffix: suffix))
+        }
+    }
+
     func delete(_ name: String) throws -> Bool {
         guard try contains(name) else { return false }
         return try withLock {
             let existed = try FileSystem.remove(try path(name))
-            for suffix in [Self.nameSuffix, Self.sshCertificateSuffix] {
-                try FileSystem.remove(try path(name, suffix: suffix))
-            }
+            try removeCompanions(of: name)
             return existed
         }
     }

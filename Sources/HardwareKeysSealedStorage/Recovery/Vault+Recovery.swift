@@ -77,6 +77,11 @@ extension Vault {
         return vault
     }
 
+    /// Returns if `code` would recover the vault. It needs no hardware, changes nothing and does not unlock.
+    public func checkRecoveryCode(_ code: RecoveryCode) async throws {
+        _ = try VaultRecord(parsing: try await loadRecord()).open(with: code)
+    }
+
     package func recover(with code: RecoveryCode, choosing choose: AccessChoice) async throws {
         try await store.observing("vault.recover") { while try await !rebind(with: code, choose) {} }
     }
@@ -93,17 +98,24 @@ extension Vault {
     private func rebind(with code: RecoveryCode, _ choose: AccessChoice) async throws -> Bool {
         let data = try await loadRecord()
         let old = try VaultRecord(parsing: data)
-        guard let slot = old.recovery else {
-            throw HardwareKeyError(
-                .recoveryRefused,
-                "This vault's record has no recovery code. Restore a copy from after the code was made.")
-        }
-        guard let keyring = try slot.open(with: code, vaultID: old.vaultID), try old.isAuthentic(keyring) else {
-            throw VaultRecord.damaged("it was changed")
-        }
+        let (slot, keyring) = try old.open(with: code)
         let access = try await choose(old.accessControl)
         let binding = try await HardwareBinding.create(in: store, accessControl: access, authentication: authentication)
         let record = try VaultRecord(keyring, binding: binding, recovery: slot)
         return try await binding.keptIf { try await commit(rebound: record, keyring, replacing: data) }
+    }
+}
+
+extension VaultRecord {
+    fileprivate func open(with code: RecoveryCode) throws -> (RecoverySlot, Keyring) {
+        guard let recovery else {
+            throw HardwareKeyError(
+                .recoveryRefused,
+                "This vault's record has no recovery code. Restore a copy from after the code was made.")
+        }
+        guard let keyring = try recovery.open(with: code, vaultID: vaultID), try isAuthentic(keyring) else {
+            throw Self.damaged("it was changed")
+        }
+        return (recovery, keyring)
     }
 }

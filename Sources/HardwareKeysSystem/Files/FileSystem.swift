@@ -75,6 +75,12 @@ package enum FileSystem {
         return true
     }
 
+    /// Within one folder. It replaces what is there, so hold that folder's lock and look first.
+    package static func move(_ path: String, to newPath: String) throws {
+        guard rename(path, newPath) == 0 else { throw Failure.system("rename \(path.quoted)") }
+        try synchronizeFolder(of: newPath)
+    }
+
     /// Writes the whole file or nothing, replacing any that is there.
     package static func replace(_ path: String, with contents: Data, mode: UInt32 = 0o600, keepingOwner: Bool = false)
         throws
