@@ -49,6 +49,13 @@ package enum Program {
         return arguments
     }
 
+    /// With invalid UTF-8 repaired, to learn how that error should be shown.
+    package static var approximateArguments: [String] {
+        var arguments: [String] = []
+        while let bytes = hwk_argument(Int32(arguments.count + 1)) { arguments.append(String(cString: bytes)) }
+        return arguments
+    }
+
     private static func reportThreadShortage() {
         let message: StaticString = """
             hwkey: No thread can be started. Raise the limit on memory (ulimit -v) or on processes (ulimit -u, TasksMax=).

@@ -17,6 +17,7 @@ enum Main {
         hwk_clean_up_on_signals()
         if File.standardError.isTerminal { Wait.announce(with: Console.say) }
         do {
+            Console.configure(from: Parser.options(in: Program.approximateArguments))
             switch try Parser.parse(try Program.arguments()) {
             case .print(let text): try File.standardOutput.write(text.utf8Data)
             case .run(let command, let arguments):
@@ -28,10 +29,11 @@ enum Main {
             }
             exit(0)
         } catch {
-            let failure = error as? HardwareKeyError ?? HardwareKeyError(.systemFailure, "\(error)")
+            var failure = error as? HardwareKeyError ?? HardwareKeyError(.systemFailure, "\(error)")
             // A reader that has seen enough, such as `head`, needs no complaint.
             if failure.code != .storageFailure || failure.backendStatus != UInt32(EPIPE) {
-                Console.say("hwkey: \(failure.message)\(Askpass.advice(after: failure))")
+                failure.message += Askpass.advice(after: failure)
+                Console.report(failure)
             }
             exit(failure.code.category.rawValue)
         }

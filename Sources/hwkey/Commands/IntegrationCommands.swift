@@ -136,7 +136,7 @@ private func serveSSH(_ call: Invocation) async throws {
     let agent = SSHAgent(
         keys: call.home.authenticated(by: try call.authentication(remembering: memory)).keys,
         only: call.values(of: .servedKey),
-        refusing: ApprovalReference.all, findObstacles: call.obstacles(to:), log: { Console.say("hwkey: \($0)") })
+        refusing: ApprovalReference.all, findObstacles: call.obstacles(to:), log: Console.log)
     Program.becomeServer()
     if Environment.variable("LISTEN_PID") == String(getpid()), Environment.variable("LISTEN_FDS") == "1" {
         for name in ["LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES"] { Inheritance.withhold(name) }

@@ -78,4 +78,11 @@ extension Invocation {
         }
         try output.finish(line: try JSON.terminalSafeText(value))
     }
+
+    /// For a command that has nothing else to report.
+    func report(changed: Bool) throws {
+        if has(.json) {
+            try File.standardOutput.write(try (JSON.terminalSafeText(["changed": changed]) + "\n").utf8Data)
+        }
+    }
 }

@@ -82,8 +82,13 @@ struct Option: Sendable {
         "timeout", "SECONDS", help: "How long to wait for the TPM (30 by default), a lock or a database (120).")
     static let help = Option("help", short: "h", help: "Show help.")
     static let version = Option("version", help: "Show the version.")
-    static let global = [tpm, home, pinFile, approverCommand, timeout, help, version]
+    static let quiet = Option("quiet", help: "Print no messages but warnings and errors.")
+    static let errorFormat = Option(
+        "error-format", "text|json", help: #"json makes a failure one line: {"error":{"code":…,"message":…}}."#)
+    static let global = [tpm, home, pinFile, approverCommand, timeout, quiet, errorFormat, help, version]
 
     static let output = Option("output", short: "o", "FILE", help: "Write to a file, whole or not at all.")
     static let json = Option("json", help: "Report as JSON.")
+    static let ifMissing = Option(
+        "if-missing", help: "Succeed if it exists already, unless it is weaker than was asked.")
 }

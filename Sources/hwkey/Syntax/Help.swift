@@ -16,10 +16,20 @@ enum Help {
         ("6", "A file or the database could not be read or written."),
     ]
 
-    private static let width = 100
+    private static let firstSteps = [
+        ("hwkey doctor", "See whether this machine is ready."),
+        ("hwkey key create NAME", "Make a key that cannot leave the machine."),
+        ("hwkey sign NAME FILE", "Sign with it."),
+        ("hwkey secret set NAME", "Store a secret that only this machine can read."),
+        ("hwkey secret get NAME", "Read it."),
+        ("hwkey backup -o FILE", "Save keys and secrets in one file."),
+    ]
+
+    private static let width = 80
 
     static var overview: String {
         "hwkey: \(tagline)\n\nUsage: hwkey COMMAND [ARGUMENTS] [OPTIONS]\n\n"
+            + "To start with:\n\(columns(firstSteps))\n"
             + Command.sections.map { "\($0.title):\n\(list($0.commands))\n" }.joined()
             + "Options of every command:\n\(list(Option.global))\n\(wrap(conventions))\n\n"
             + "`hwkey COMMAND --help` shows a command's options and an example.\n"
@@ -28,7 +38,7 @@ enum Help {
     static func page(for command: Command) -> String {
         "Usage: \(wrap(command.synopsis, indent: 7))\n\n\(wrap(command.summary + " " + command.details))\n\n"
             + (command.options.isEmpty ? "" : "Options:\n\(list(command.options))\n")
-            + "Example:\n  \(command.example)\n\n`hwkey --help` shows the options of every command.\n"
+            + "Example:\n  \(shellLines(command.example))\n\n`hwkey --help` shows the options of every command.\n"
     }
 
     static func list(_ commands: [Command]) -> String { columns(commands.map { ($0.name, $0.summary) }) }
@@ -43,16 +53,22 @@ enum Help {
         }.joined()
     }
 
-    private static func wrap(_ text: String, indent: Int = 0) -> String {
+    /// Still one command when it is pasted.
+    private static func shellLines(_ command: String) -> String {
+        let continuation = " \\"
+        return wrap(command, indent: 4, ending: continuation)
+    }
+
+    private static func wrap(_ text: String, indent: Int = 0, ending: String = "") -> String {
         var lines: [String] = []
         for word in text.split(separator: " ") {
-            if let last = lines.last, indent + last.count + word.count < width {
+            if let last = lines.last, indent + last.count + word.count + ending.count < width {
                 lines[lines.count - 1] += " " + word
             } else {
                 lines.append(String(word))
             }
         }
-        return lines.joined(separator: "\n" + spaces(indent))
+        return lines.joined(separator: ending + "\n" + spaces(indent))
     }
 
     static func spaces(_ count: Int) -> String { String(repeating: " ", count: max(0, count)) }

@@ -16,8 +16,12 @@ enum Parser {
     /// Options may come before the command, so each name has the same form in every command.
     private static let everyOption = Option.global + Command.all.flatMap(\.options)
 
+    /// The options that can be made out, even in a command line that is wrong.
+    static func options(in words: [String]) -> [String: [String]] { split(words).arguments.options }
+
     static func parse(_ words: [String]) throws -> Outcome {
-        var (arguments, unknown) = try split(words)
+        var (arguments, unknown, mistake) = split(words)
+        if let mistake { throw mistake }
         if arguments.options[Option.version.name] != nil { return .print("hwkey \(Main.version)\n") }
         var wantsHelp = arguments.options[Option.help.name] != nil
         if arguments.operands.first == "help" {
@@ -43,14 +47,18 @@ enum Parser {
         return .run(command, arguments)
     }
 
-    private static func split(_ words: [String]) throws -> (Arguments, unknownOption: String?) {
+    private static func split(_ words: [String]) -> (
+        arguments: Arguments, unknownOption: String?, mistake: HardwareKeyError?
+    ) {
+        var mistake: HardwareKeyError?
+        func note(_ problem: String) { mistake = mistake ?? .usage(problem) }
         var (arguments, unknown, rest) = (Arguments(), String?.none, words[...])
         while let word = rest.popFirst() {
             if word == "--" { break }
             if let dash = word.first, "\u{2013}\u{2014}\u{2212}".contains(dash),
                 everyOption.contains(where: { word.dropFirst().hasPrefix($0.name) })
             {
-                throw HardwareKeyError.usage(
+                note(
                     "An option starts with a typographic dash, as pasting can leave it. Type -- instead.")
             }
             guard word.utf8.first == UInt8(ascii: "-"), word != "-", !word.hasPrefix("-----BEGIN") else {
@@ -67,19 +75,20 @@ enum Parser {
                 continue
             }
             if option.value == nil, attached != nil {
-                throw HardwareKeyError.usage("--\(option.name) takes no value. \(option.help)")
+                note("--\(option.name) takes no value. \(option.help)")
             }
             if option.value == nil {
                 arguments.options[option.name, default: []].append("")
                 continue
             }
             guard let value = attached ?? rest.popFirst() else {
-                throw HardwareKeyError.usage("--\(option.name) needs a value: \(option.fullSpelling).")
+                note("--\(option.name) needs a value: \(option.fullSpelling).")
+                break
             }
             arguments.options[option.name, default: []].append(value)
         }
         arguments.operands += rest
-        return (arguments, unknown)
+        return (arguments, unknown, mistake)
     }
 
     /// Splits `--name=value` and `-ovalue`.

@@ -11,9 +11,34 @@ import HardwareKeysSystem
 enum Console {
     private static let gate = Gate()
 
-    static func say(_ message: String) { try? File.standardError.write((Hints.forShell(message) + "\n").utf8Data) }
+    private static let style = Locked((isQuiet: false, failsInJSON: false))
 
-    static func warn(_ message: String) { say("Warning: " + message) }
+    static var isQuiet: Bool { style.withLock(\.isQuiet) }
+
+    static func configure(from options: [String: [String]]) {
+        style.withLock { $0 = (options[Option.quiet.name] != nil, options[Option.errorFormat.name]?.last == "json") }
+    }
+
+    static func say(_ message: String) {
+        if !isQuiet { write(Hints.forShell(message)) }
+    }
+
+    static func warn(_ message: String) { write("Warning: " + Hints.forShell(message)) }
+
+    /// For a server's trouble with one client.
+    static func log(_ message: String) { write("hwkey: " + Hints.forShell(message)) }
+
+    /// The reason why the command ends.
+    static func report(_ failure: HardwareKeyError) {
+        let fields = ["code": failure.code.description, "message": Hints.forShell(failure.message)]
+        guard style.withLock(\.failsInJSON), let line = try? JSON.terminalSafeText(["error": fields], pretty: false)
+        else {
+            return log(failure.message)
+        }
+        write(line)
+    }
+
+    private static func write(_ line: String) { try? File.standardError.write((line + "\n").utf8Data) }
 
     /// Asks without echo on the terminal, or through SSH_ASKPASS. Nil when cancelled.
     ///

@@ -9,7 +9,7 @@ final class Progress: Sendable {
 
     init(_ verb: String, isEnabled: Bool = true) {
         self.verb = verb
-        self.isEnabled = isEnabled && File.standardError.isTerminal
+        self.isEnabled = isEnabled && !Console.isQuiet && File.standardError.isTerminal
     }
 
     func add(bytes: Int, of total: Int?) {
