@@ -20,8 +20,10 @@ extension Command {
     static let keyCommands = [
         Command(
             "key create NAME", "Make a P-256 key inside the TPM.",
-            details: "All conditions given are required together. An existing name is refused.",
-            options: [.usage] + Option.access + [.json], example: "hwkey key create device --usage sign --pin",
+            details:
+                "All conditions given are required together. An existing name is refused, unless you give --if-missing.",
+            options: [.usage] + Option.access + [.ifMissing, .json],
+            example: "hwkey key create device --usage sign --pin",
             run: createKey),
         Command(
             "key list", "List the keys.", details: "A pipe gets the bare names, one a line.", options: [.json],
@@ -43,6 +45,9 @@ extension Command {
         Command(
             "key public NAME", "Print a key's public half.", options: [.keyFormat, .base64, .output],
             example: "hwkey key public device --format ssh >> authorized_keys", run: printPublicKey),
+        Command("key rename OLD NEW", "Give a key another name.", example: "hwkey key rename device laptop") { call in
+            try await call.home.keys.renameKey(named: call.name, to: call.operand(1) ?? "")
+        },
         Command(
             "key delete NAME", "Delete a key.", details: "Copies of its file elsewhere still work.",
             example: "hwkey key delete device"
@@ -101,6 +106,7 @@ private struct KeyReport: Encodable {
     var spkiPin: String?
     /// Set, in place of the rest, for a key that cannot be read.
     var problem: String?
+    var changed: Bool?
 }
 
 extension KeyReport {
@@ -125,9 +131,17 @@ extension KeyUsage {
 private func createKey(_ call: Invocation) async throws {
     let usage = [KeyUsage.signing, .agreement].first { $0.word == call[.usage] } ?? [.signing, .agreement]
     let options = KeyOptions(usage: usage, accessControl: try await call.accessControl())
-    let key = try await call.interactiveHome.keys.createKey(named: call.name, options: options)
-    Console.say("Created the key \(call.name.quoted). Access control: \(key.accessControl).")
-    try call.report(try KeyReport(key)) { _ in [] }
+    let keys = try call.interactiveHome.keys
+    let (key, isNew) =
+        call.has(.ifMissing)
+        ? try await keys.findOrCreateKey(named: call.name, options: options)
+        : (try await keys.createKey(named: call.name, options: options), true)
+    if !isNew { try await key.checkIsThisHardwares() }
+    let event = isNew ? "Created the key \(call.name.quoted)." : "The key \(call.name.quoted) exists already."
+    Console.say("\(event) Access control: \(key.accessControl).")
+    var report = try KeyReport(key)
+    report.changed = isNew
+    try call.report(report) { _ in [] }
 }
 
 private func listKeys(_ call: Invocation) async throws {

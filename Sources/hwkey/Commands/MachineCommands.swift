@@ -30,6 +30,12 @@ extension Command {
     ]
 }
 
+private struct SetupReport: Encodable {
+    let handle: UInt32
+    let isNew: Bool
+    let changed: Bool
+}
+
 private func setUp(_ call: Invocation) async throws {
     if call.has(.endLockout) {
         try await call.home.tpm().endEmulatorLockout()
@@ -45,5 +51,5 @@ private func setUp(_ call: Invocation) async throws {
         + (setup.handle == 0x8100_0001 ? "" : ", because 0x81000001 holds another key, which was left alone")
     Console.say(
         setup.isNew ? "Stored the standard parent key at \(place)." : "The standard parent key is already at \(place).")
-    try call.report(setup) { _ in [] }
+    try call.report(SetupReport(handle: setup.handle, isNew: setup.isNew, changed: setup.isNew)) { _ in [] }
 }

@@ -10,45 +10,32 @@ import HardwareKeysSystem
 import HardwareKeysTPM2
 
 extension Option {
-    fileprivate static let codeFile = Option(
+    static let codeFile = Option(
         "code-file", "FILE", help: "Read the recovery code from a file instead of asking.")
     fileprivate static let noPIN = Option("no-pin", help: "Drop the PIN, even though --pin-file gives the present one.")
     fileprivate static let noAccessControl = Option("no-access-control", help: "Drop every condition.")
-    fileprivate static let changedAccess = access + [newPINFile, noPIN, noAccessControl]
+    static let changedAccess = access + [newPINFile, noPIN, noAccessControl]
 }
 
 extension Command {
     static let vaultCommands = [
         Command(
-            "vault create", "Create the vault, with conditions for unlocking it.", options: Option.access,
-            example: "hwkey vault create --pcrs 7"
-        ) {
-            try await $0.interactiveHome.createVault(accessControl: try await $0.accessControl())
-            Console.announceNewVault()
-        },
+            "vault create", "Create the vault, with conditions for unlocking it.",
+            options: Option.access + [.ifMissing, .json], example: "hwkey vault create --pcrs 7", run: createVault),
         Command(
             "vault status", "Show the vault's conditions, and whether it can be unlocked or recovered.",
             options: [.json],
             example: "hwkey vault status", run: showVault),
         Command(
             "vault recovery-code", "Print a new recovery code, once.", details: "It replaces the old one.",
-            options: [.output],
-            example: "hwkey vault recovery-code"
+            options: [.output, .ifMissing, .json], example: "hwkey vault recovery-code", run: makeRecoveryCode),
+        Command(
+            "vault check-code", "Check a recovery code against the vault.",
+            details: "It needs no TPM and no PIN, and changes nothing.", options: [.codeFile],
+            example: "hwkey vault check-code"
         ) { call in
-            // The new code is written before it is in force, and the file may hold the only copy of the old one.
-            if let path = call[.output], FileSystem.mode(of: path).map({ $0 & S_IFMT == S_IFREG }) == true {
-                throw HardwareKeyError(
-                    .alreadyExists, "\(path.quoted) exists, and may hold the present code. Name a new file.")
-            }
-            let output = try call.output(.secret)
-            do {
-                try await call.vault().makeRecoveryCode { try output.finish(line: try $0.text) }
-            } catch {
-                throw error.reworded { "No new recovery code is in force. \($0)" }
-            }
-            Console.say(
-                "Keep this code away from this machine: it opens the vault without the TPM, and is not shown again. Back up "
-                    + "\(call.home.vaultFile.filePath.quoted) now; the code needs that file.")
+            try await call.home.requiredVault { .nonInteractive }.checkRecoveryCode(try await call.recoveryCode())
+            Console.say("This code opens the vault.")
         },
         Command(
             "vault recover", "Bind the vault to this TPM with its recovery code.",
@@ -65,6 +52,24 @@ extension Command {
 }
 
 extension Invocation {
+    func recoveryCode() async throws -> RecoveryCode {
+        let missing = HardwareKeyError.usage("No recovery code was given. Give --code-file FILE.")
+        let typed =
+            has(.codeFile)
+            ? try secretInput(self[.codeFile], "--code-file").readToEnd(limit: Limit.smallFile, "The code file")
+            : try await Console.askSecret("Recovery code", allowsSeveralLines: true, unavailable: missing)?.exposed
+        guard let typed else { throw missing }
+        return try RecoveryCode(parsing: typed.pastedText)
+    }
+
+    func accessControl(afterRecovering old: AccessControl) async throws -> AccessControl {
+        try await accessControl {
+            let rebased = try await Vault.rebased(old, on: home.store)
+            _ = rebased.bootState?.warningOfWeakRegisters()
+            return rebased
+        }
+    }
+
     /// `--pin-file` alone may be there only to unlock, so it adds to the old conditions rather than replacing them.
     fileprivate func accessControl(replacing old: () async throws -> AccessControl) async throws -> AccessControl {
         let isExplicit = Option.access.contains(where: has)
@@ -84,12 +89,49 @@ extension Invocation {
     }
 }
 
-private func announce(_ event: String, from old: AccessControl, to new: AccessControl) {
+func announce(_ event: String, from old: AccessControl, to new: AccessControl) {
     Console.say("\(event) Access control: \(new).")
     let dropped = old.conditions.subtracting(new.conditions)
     if !dropped.isEmpty {
         Console.warn("the vault no longer requires \(dropped.summary).")
     }
+}
+
+private func createVault(_ call: Invocation) async throws {
+    let (home, access) = (try call.interactiveHome, try await call.accessControl())
+    do {
+        try await home.createVault(accessControl: access)
+        Console.announceNewVault()
+        try call.report(changed: true)
+    } catch  where call.has(.ifMissing) && error.hardwareKeyCode == .alreadyExists {
+        try await home.vault(requiring: access)?.hardwareKey().checkIsThisHardwares()
+        Console.say("The vault exists already.")
+        try call.report(changed: false)
+    }
+}
+
+private func makeRecoveryCode(_ call: Invocation) async throws {
+    if call.has(.json), call[.output] ?? "-" == "-" {
+        throw HardwareKeyError.usage("With --json, the code needs a place of its own. Give -o FILE.")
+    }
+    if call.has(.ifMissing), try await call.vault().status().hasRecoveryCode {
+        Console.say("The vault has a recovery code already.")
+        return try call.report(changed: false)
+    }
+    // The new code is written before it is in force, and the file may hold the only copy of the old one.
+    if let path = call[.output], FileSystem.mode(of: path).map({ $0 & S_IFMT == S_IFREG }) == true {
+        throw HardwareKeyError(.alreadyExists, "\(path.quoted) exists, and may hold the present code. Name a new file.")
+    }
+    let output = try call.output(.secret)
+    do {
+        try await call.vault().makeRecoveryCode { try output.finish(line: try $0.text) }
+    } catch {
+        throw error.reworded { "No new recovery code is in force. \($0)" }
+    }
+    Console.say(
+        "Keep this code away from this machine: it opens the vault without the TPM, and is not shown again. Back up "
+            + "\(call.home.vaultFile.filePath.quoted) now, as `hwkey backup` does; the code needs that file.")
+    try call.report(changed: true)
 }
 
 private func showVault(_ call: Invocation) async throws {
@@ -126,21 +168,10 @@ private func showVault(_ call: Invocation) async throws {
 
 private func recoverVault(_ call: Invocation) async throws {
     let vault = try await call.vaultToRebind()
-    let missing = HardwareKeyError.usage("No recovery code was given. Give --code-file FILE.")
-    let typed =
-        call.has(.codeFile)
-        ? try call.secretInput(call[.codeFile], "--code-file").readToEnd(limit: Limit.smallFile, "The code file")
-        : try await Console.askSecret("Recovery code", allowsSeveralLines: true, unavailable: missing)?.exposed
-    guard let typed else { throw missing }
-    let code = try RecoveryCode(parsing: typed.pastedText)
+    let code = try await call.recoveryCode()
     var (before, after) = (AccessControl(), AccessControl())
     try await vault.recover(with: code) { old in
-        before = old
-        after = try await call.accessControl {
-            let rebased = try await Vault.rebased(old, on: call.home.store)
-            _ = rebased.bootState?.warningOfWeakRegisters()
-            return rebased
-        }
+        (before, after) = (old, try await call.accessControl(afterRecovering: old))
         return after
     }
     announce("Recovered the vault; its recovery code stays the same.", from: before, to: after)
