@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -28,11 +29,18 @@ int hwk_pipe(int ends[2]) { return pipe2(ends, O_CLOEXEC); }
 
 int hwk_accept(int listener) { return accept4(listener, NULL, NULL, SOCK_CLOEXEC); }
 
-int hwk_peer_user(int socket, uid_t *user) {
+int hwk_make_memory_file(void) { return memfd_create("hwkey", MFD_CLOEXEC | MFD_ALLOW_SEALING); }
+
+int hwk_seal_memory_file(int file) {
+    return fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL);
+}
+
+int hwk_peer(int socket, uid_t *user, pid_t *process) {
     struct ucred peer;
     socklen_t size = sizeof peer;
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0) return -1;
     *user = peer.uid;
+    *process = peer.pid;
     return 0;
 }
 

@@ -13,9 +13,13 @@ int hwk_lock_byte(int file, off_t offset, short type);
 /// 1 when another open file holds a lock on any of these bytes, else 0.
 int hwk_range_is_locked(int file, off_t offset, off_t count);
 
+int hwk_make_memory_file(void);
+/// Forbids any further change.
+int hwk_seal_memory_file(int file);
+
 int hwk_pipe(int ends[2]);
 int hwk_accept(int listener);
-int hwk_peer_user(int socket, uid_t *user);
+int hwk_peer(int socket, uid_t *user, pid_t *process);
 
 /// Returns a descriptor on which `hwk_await_input` hears of each arrival of input to `file`.
 int hwk_watch_input(int file);

@@ -59,10 +59,13 @@ extension File {
         return nil
     }
 
-    package var peerUser: UInt32? {
-        var user: uid_t = 0
-        return hwk_peer_user(descriptor, &user) == 0 ? user : nil
+    /// Who connected, as the kernel tells it.
+    package var peer: (user: UInt32, process: Int32)? {
+        var (user, process) = (uid_t(0), pid_t(0))
+        return hwk_peer(descriptor, &user, &process) == 0 ? (user, process) : nil
     }
+
+    package var peerUser: UInt32? { peer?.user }
 
     /// Bounds how long `send` and connecting can block.
     package func limitSending(to timeout: Duration) throws {

@@ -1,5 +1,4 @@
 import FoundationEssentials
-import Glibc
 import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
@@ -9,11 +8,12 @@ import HardwareKeysSystem
 import HardwareKeysTPM2
 
 extension Option {
-    fileprivate static let service = Option(
+    static let service = Option(
         "service", "SERVICE", help: "The group that the secret is in; default by default.")
     fileprivate static let all = Option("all", help: "List every service.")
-    fileprivate static let variable = Option(
-        "env", "VAR=NAME", help: "Put the secret NAME into the variable VAR.", required: true, repeatable: true)
+    fileprivate static let replace = Option("replace", help: "Replace secrets that have another value.")
+    fileprivate static let byteCount = Option("bytes", "COUNT", help: "How many random bytes; 32 by default.")
+    fileprivate static let exportFormat = Option("format", "env|json", help: "env by default.")
 }
 
 extension Command {
@@ -22,7 +22,7 @@ extension Command {
             "secret set NAME [FILE]", "Store a secret of up to 16 MiB.",
             details:
                 "A file or pipe is stored byte for byte, a final newline included. A terminal is asked without echo.",
-            options: [.service], example: "hwkey secret set token", run: setSecret),
+            options: [.service, .ifMissing, .json], example: "hwkey secret set token", run: setSecret),
         Command("secret get NAME", "Write a secret.", options: [.service, .output], example: "hwkey secret get token") {
             call in
             try call.output(.secret).finish(with: try await call.secret(call.name, in: try await call.keychain()))
@@ -35,10 +35,26 @@ extension Command {
             guard try await call.keychain()?.remove(call.name) == true else { throw call.missingSecret(call.name) }
         },
         Command(
-            "secret run COMMAND [ARGUMENT…]", "Start a program with secrets in its environment.",
-            details: "The exit status is the program's, or 127 if it is not found and 126 if it cannot start.",
-            options: [.variable, .service],
-            example: "hwkey secret run --env API_TOKEN=token -- ./server --port 8080", run: runWithSecrets),
+            "secret rename OLD NEW", "Give a secret another name.", options: [.service],
+            example: "hwkey secret rename token API_TOKEN"
+        ) { call in
+            guard let keychain = try await call.keychain() else { throw call.missingSecret(call.name) }
+            try await keychain.rename(call.name, to: call.operand(1) ?? "")
+        },
+        Command(
+            "secret generate NAME", "Store a random secret without showing it.", details: "It is hexadecimal text.",
+            options: [.service, .byteCount, .ifMissing, .json],
+            example: "hwkey secret generate SESSION_KEY --if-missing",
+            run: generateSecret),
+        Command(
+            "secret import [FILE]", "Store the secrets in a .env file or a flat JSON object.",
+            details: "All are stored or none, and nothing is expanded.", options: [.service, .replace, .json],
+            example: "hwkey secret import .env --service app", run: importSecrets),
+        Command(
+            "secret export", "Write a service's secrets as a .env file or as JSON.",
+            options: [.service, .exportFormat, .output], example: "hwkey secret export --service app --format json",
+            run: exportSecrets),
+        runWithSecrets,
         Command("secret prune", "Delete the items that are damaged.", example: "hwkey secret prune") { call in
             Console.say("Damaged items deleted: \(try await call.keychain()?.removeDamagedItems() ?? 0).")
         },
@@ -53,14 +69,27 @@ extension Invocation {
     }
 
     /// Nil when there is no vault, which reading never creates.
-    fileprivate func keychain() async throws -> Keychain? {
+    func keychain() async throws -> Keychain? {
         guard let vault = try await existingVault() else { return nil }
         return try await keychain(of: vault)
     }
 
-    fileprivate func secret(_ name: String, in keychain: Keychain?) async throws -> Data {
+    func secret(_ name: String, in keychain: Keychain?) async throws -> Data {
         guard let value = try await keychain?.data(for: name) else { throw missingSecret(name) }
         return value
+    }
+
+    /// A service without any is more likely a typo than meant.
+    func allSecrets(in keychain: Keychain?) async throws -> [(name: String, value: SecretBytes)] {
+        guard let secrets = try await keychain?.allSecrets(), !secrets.isEmpty else { throw emptyService }
+        return secrets
+    }
+
+    fileprivate var emptyService: HardwareKeyError {
+        HardwareKeyError(
+            .notFound,
+            "There are no secrets in the service \(service.quoted) of \(home.folder.filePath.quoted). See `hwkey secret list --all`."
+        )
     }
 
     fileprivate func missingSecret(_ name: String) -> HardwareKeyError {
@@ -92,8 +121,50 @@ private func setSecret(_ call: Invocation) async throws {
         throw HardwareKeyError.usage(
             "Standard input was empty, so the secret was left as it is. To empty it, give /dev/null as FILE.")
     }
-    try await keychain.set(value, for: call.name)
-    if value.isEmpty { call.warnOfEmptyInput(call.operand(1), "the secret \(call.name.quoted) is now empty") }
+    let (isStored, isChanged) = try await keychain.update { items in
+        let old = try items.secretBytes(for: call.name)
+        if call.has(.ifMissing), old != nil { return (false, false) }
+        try items.set(value, for: call.name)
+        return (true, old != SecretBytes(value))
+    }
+    if isStored, value.isEmpty { call.warnOfEmptyInput(call.operand(1), "the secret \(call.name.quoted) is now empty") }
+    try call.report(changed: isChanged)
+}
+
+private func generateSecret(_ call: Invocation) async throws {
+    try Limit.checkName(call.name, "name")
+    let count = try call.number(.byteCount, in: Keychain.generatedByteCounts)
+    let keychain = try await call.keychain(of: try await call.vaultCreatedIfMissing())
+    let isNew = try await keychain.generate(call.name, byteCount: count, ifMissing: call.has(.ifMissing))
+    Console.say(isNew ? "Generated the secret \(call.name.quoted)." : "The secret \(call.name.quoted) exists already.")
+    try call.report(changed: isNew)
+}
+
+private func importSecrets(_ call: Invocation) async throws {
+    struct Report: Encodable {
+        let changed: Bool
+        let added: [String]
+        let replaced: [String]
+        let unchanged: [String]
+    }
+    let input = try call.secretInput(call.operand(0), "FILE")
+    guard !input.isTerminal else {
+        throw HardwareKeyError.usage("A terminal would show the secrets. Give a file or a pipe.")
+    }
+    let file = try SecretsFile(parsing: try input.readToEnd(limit: Limit.secretsFile, "The file of secrets"))
+    let keychain = try await call.keychain(of: try await call.vaultCreatedIfMissing())
+    let summary = try await keychain.import(file, replacing: call.has(.replace))
+    file.warnings.forEach(Console.warn)
+    let (added, replaced, unchanged) = (summary.added, summary.replaced, summary.unchanged)
+    Console.say("Secrets added: \(added.count), replaced: \(replaced.count), unchanged: \(unchanged.count).")
+    let report = Report(changed: !(added + replaced).isEmpty, added: added, replaced: replaced, unchanged: unchanged)
+    try call.report(report) { _ in [] }
+}
+
+private func exportSecrets(_ call: Invocation) async throws {
+    let output = try call.output(.secret)
+    guard let keychain = try await call.keychain(), try await !keychain.items().isEmpty else { throw call.emptyService }
+    try output.finish(with: try await keychain.export(as: call[.exportFormat] == "json" ? .json : .env))
 }
 
 private func listSecrets(_ call: Invocation) async throws {
@@ -115,33 +186,4 @@ private func bareList(of items: [Keychain.Item], _ call: Invocation) -> [String]
     }
     call.warnIfAmbiguous(items.flatMap { [$0.service, $0.name] }, separators: "\n\r\t")
     return items.map { "\($0.service)\t\($0.name)" }
-}
-
-private func runWithSecrets(_ call: Invocation) async throws {
-    let keychain = try await call.keychain()
-    var variables: [(name: String, value: Data)] = []
-    for assignment in call.values(of: .variable) {
-        let parts = assignment.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false).map(String.init)
-        guard parts.count == 2, !parts.contains("") else {
-            throw HardwareKeyError.usage("Write --env as VAR=NAME, where NAME names a secret.")
-        }
-        let value = try await call.secret(parts[1], in: keychain)
-        guard !value.contains(0) else {
-            throw HardwareKeyError.usage(
-                "The secret \(parts[1].quoted) holds a zero byte, which no variable can. Use `hwkey secret get -o`.")
-        }
-        variables.append((parts[0], value))
-    }
-    try await call.home.tpm().close()  // Exit handlers do not run on exec.
-    Inheritance.prepareForExec()
-    for (name, value) in variables {
-        guard setenv(name, value.map(CChar.init(bitPattern:)) + [0], 1) == 0 else {
-            throw Failure.system("set \(name.quoted)")
-        }
-    }
-    let arguments = CStrings(call.operands)
-    let reason = withExtendedLifetime(arguments) { execvp(call.name, arguments.pointers) < 0 ? errno : 0 }
-    let hint = reason == E2BIG ? " A variable holds at most 128 KiB." : ""
-    Console.say("hwkey: Could not start \(call.name.quoted): \(Failure.describe(reason)).\(hint)")
-    exit(reason == ENOENT ? 127 : 126)
 }

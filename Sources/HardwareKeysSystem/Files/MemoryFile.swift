@@ -1,0 +1,36 @@
+import CHardwareKeysSystem
+package import FoundationEssentials
+import Glibc
+import HardwareKeysEncoding
+
+/// A read-only file that is on no disk, and is gone when the last process that has it open ends.
+package struct MemoryFile {
+    /// Shell scripts take the lower descriptors for themselves.
+    private static let lowestDescriptor: Int32 = 10
+
+    private let file: File
+
+    package init(holding contents: some ContiguousBytes) throws {
+        let made = hwk_make_memory_file()
+        guard made >= 0 else { throw Failure.system("make a file in memory") }
+        defer { close(made) }
+        let moved = fcntl(made, F_DUPFD_CLOEXEC, Self.lowestDescriptor)
+        guard moved >= 0 else { throw Failure.system("make a file in memory") }
+        file = File(owning: moved, name: "a file in memory")
+        try file.write(contents)
+        guard fchmod(moved, 0o400) == 0, hwk_seal_memory_file(moved) == 0, lseek(moved, 0, SEEK_SET) == 0 else {
+            throw Failure.system("protect \(file.name)")
+        }
+        // Through this process's id rather than "self", so that children which close their descriptors can use it too.
+        path = FileSystem.resolved("/proc/self") + "/fd/\(moved)"
+        guard FileSystem.mode(of: path) != nil else {
+            throw Failure.make(.system, "A file in memory has no path without /proc. Mount it.")
+        }
+    }
+
+    package let path: String
+
+    package func keepOpenAcrossExec() throws {
+        guard fcntl(file.descriptor, F_SETFD, 0) == 0 else { throw Failure.system("hand on \(file.name)") }
+    }
+}
