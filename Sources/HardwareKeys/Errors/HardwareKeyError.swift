@@ -65,3 +65,11 @@ extension Failure: PublicErrorConvertible {
         return HardwareKeyError(code, message, backendStatus: errorNumber.map(UInt32.init(bitPattern:)))
     }
 }
+
+extension HardwareKeyError {
+    package static func socketTaken(_ path: String) -> Self {
+        Self(
+            .alreadyExists, "\(path.quoted) is a file, or the socket of a running agent or server. Choose another path."
+        )
+    }
+}

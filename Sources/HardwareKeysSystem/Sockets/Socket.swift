@@ -44,6 +44,27 @@ extension File {
         return listener
     }
 
+    /// Takes over the socket of a server that has died, but nothing else. Nil if the path is in use.
+    package static func listenUnlessTaken(at path: String) throws -> File? {
+        if let mode = FileSystem.mode(of: path) {
+            guard mode & S_IFMT == S_IFSOCK, (try? connect(toSocketAt: path, timeout: .seconds(1))) == nil else {
+                return nil
+            }
+            try FileSystem.remove(path)
+        }
+        try FileSystem.makeFolder(FileSystem.folder(of: path))
+        return try listen(at: path)
+    }
+
+    /// The socket that systemd passed to this process, if it did.
+    package static func socketFromSystemd() -> File? {
+        let variables = Inheritance.environment
+        guard variables["LISTEN_PID"] == String(getpid()), variables["LISTEN_FDS"] == "1" else { return nil }
+        for name in ["LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES"] { Inheritance.withhold(name) }
+        _ = fcntl(3, F_SETFD, FD_CLOEXEC)
+        return File(owning: 3, name: "systemd's socket")
+    }
+
     package func accept() throws -> File {
         while true {
             if let client = try acceptIfWaiting() { return client }
@@ -52,7 +73,7 @@ extension File {
     }
 
     /// Nil when the listener is non-blocking and nobody waits.
-    func acceptIfWaiting() throws -> File? {
+    package func acceptIfWaiting() throws -> File? {
         let client = hwk_accept(descriptor)
         if client >= 0 { return File(owning: client, name: "a client") }
         guard [EINTR, EAGAIN, ECONNABORTED].contains(errno) else { throw Failure.system("accept on \(name)") }
@@ -63,6 +84,23 @@ extension File {
     package var peer: (user: UInt32, process: Int32)? {
         var (user, process) = (uid_t(0), pid_t(0))
         return hwk_peer(descriptor, &user, &process) == 0 ? (user, process) : nil
+    }
+
+    /// The path that this socket listens on.
+    package var ownAddress: Data? { address(from: getsockname) }
+
+    /// The name that the other side gave itself. An abstract one starts with a zero byte.
+    package var peerAddress: Data? { address(from: getpeername) }
+
+    private func address(
+        from query: (Int32, UnsafeMutablePointer<sockaddr>?, UnsafeMutablePointer<socklen_t>?) -> Int32
+    ) -> Data? {
+        var (address, length) = (sockaddr_un(), socklen_t(MemoryLayout<sockaddr_un>.size))
+        let status = withUnsafeMutablePointer(to: &address) {
+            $0.withMemoryRebound(to: sockaddr.self, capacity: 1) { query(descriptor, $0, &length) }
+        }
+        guard status == 0, address.sun_family == AF_UNIX else { return nil }
+        return withUnsafeBytes(of: address) { Data($0.prefix(Int(length)).dropFirst(MemoryLayout<sa_family_t>.size)) }
     }
 
     package var peerUser: UInt32? { peer?.user }
