@@ -85,6 +85,7 @@ def test_the_debian_package_runs_without_swift(emulated):
     status, page, warnings = sh.run("man --warnings -l root/usr/share/man/man1/hwkey.1.gz")
     assert (status, warnings) == (0, "") and b"vault recovery-code" in page
     sh(
-        'sed -i "s|/usr/bin|$PWD/root&|" root/usr/lib/systemd/user/*.service; '
-        "XDG_RUNTIME_DIR=$PWD systemd-analyze --user --man=no verify root/usr/lib/systemd/user/*"
+        'sed -i "s|/usr/bin|$PWD/root&|" root/usr/lib/systemd/*/*.service; '
+        "XDG_RUNTIME_DIR=$PWD systemd-analyze --user --man=no verify root/usr/lib/systemd/user/*; "
+        "systemd-analyze --man=no verify root/usr/lib/systemd/system/*"
     )

@@ -1,7 +1,15 @@
 """Handing secrets to programs: `secret run` and `secret serve`."""
 
 import json
+import os
+import socket
 import sys
+import uuid
+
+import pytest
+
+SYSTEMDS_LIMIT = 1 << 20
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root is answered")
 
 
 def test_all_passes_a_whole_service_and_no_other(sh):
@@ -32,3 +40,70 @@ def test_a_file_is_in_memory_read_only_and_gone_with_the_program(sh):
     assert sh(f"hwkey secret run --all --file F=KEY -- {script}") == b"/memfd:hwkey (deleted)\n400\nunset A message\n\n"
     assert sh.read("first") == sh.read("second") == value
     sh('! test -e "$(cat path)"')
+
+
+def serve(sh, options=""):
+    server = sh.start(f"exec hwkey secret serve --socket secrets {options}")
+    assert b"listening" in server.stderr.readline()
+    return server
+
+
+def credential(sh, unit, name):
+    """Asks as systemd does. None is an answer for which it fails the unit."""
+    with socket.socket(socket.AF_UNIX) as client:
+        client.bind(f"\0{uuid.uuid4().hex[:16]}/unit/{unit}/{name}")
+        client.settimeout(60)
+        client.connect(str(sh.folder / "secrets"))
+        client.shutdown(socket.SHUT_WR)
+        answer = client.makefile("rb").read(SYSTEMDS_LIMIT + 1)
+    return None if len(answer) > SYSTEMDS_LIMIT else answer
+
+
+@as_root
+def test_a_unit_gets_only_the_secrets_of_its_own_service(sh):
+    server = serve(sh)
+    assert credential(sh, "app.service", "A") is None and b"no secrets" in server.stderr.readline()
+    for service in ["default", "default@x", "app", "app@x", "db"]:
+        sh(f"hwkey secret import --service {service}", f"A={service}\nONLY_{service}=1\nEMPTY=\n".encode())
+    for unit, name, expected in [
+        ("app.service", "A", b"app"),
+        ("app.service", "EMPTY", b""),
+        ("app@x.service", "A", b"app@x"),
+        ("app@x.service", "ONLY_app", b"1"),
+        ("app@y.service", "A", b"app"),
+        ("app@y.service", "ONLY_app@x", None),
+        ("app.service", "ONLY_db", None),
+        ("app.service", "ONLY_default", None),
+        ("default.service", "A", None),
+        ("default@x.service", "A", None),
+        ("app.socket", "A", None),
+        (".service", "A", None),
+    ]:
+        assert credential(sh, unit, name) == expected, (unit, name)
+        if expected is None:
+            assert f'"{unit}" does not get "{name}"'.encode() in server.stderr.readline()
+
+
+@as_root
+def test_nobody_but_root_gets_a_secret(sh):
+    sh("hwkey secret set A message --service app")
+    server = serve(sh)
+    sh("chmod 755 .; chmod 666 secrets")
+    ask = (
+        "import os, socket, sys; os.setuid(int(sys.argv[1])); s = socket.socket(socket.AF_UNIX); "
+        "s.bind(f'\\0{os.getpid()}/unit/app.service/A'); s.connect('secrets'); print(s.recv(99))"
+    )
+    sh.write("ask.py", ask)
+    assert sh(f"for user in 0 65534; do {sys.executable} ask.py $user; done") == b"b'A message\\n'\nb''\n"
+    assert b"not root" in server.stderr.readline()
+
+
+@as_root
+@pytest.mark.parametrize(
+    ("options", "expected", "tries"),
+    [("", None, 0), ("--pin-file wrong", None, 1), ("--pin-file pin", b"A message\n", 0)],
+)
+def test_a_locked_vault_fails_the_unit_and_costs_no_further_try(sh, tpm, options, expected, tries):
+    sh("hwkey secret set A message --service app --pin-file pin")
+    serve(sh.using(SSH_ASKPASS=sh.script("ask", "cat pin")), options)
+    assert [credential(sh, "app.service", "A") for _ in range(3)] == [expected] * 3 and tpm.failed_tries() == tries

@@ -55,6 +55,18 @@ extension Command {
             options: [.service, .exportFormat, .output], example: "hwkey secret export --service app --format json",
             run: exportSecrets),
         runWithSecrets,
+        Command(
+            "secret serve", "Give systemd's units their secrets, for LoadCredential=.",
+            details:
+                "app.service gets those of the service app, and app@x.service those of app@x and then app. The service "
+                + "default is never served. A unit whose secret cannot be read fails. Nobody is asked for a PIN.",
+            options: [.socket], example: "hwkey secret serve --socket /run/hwkey/secrets"
+        ) { call in
+            let context = AuthenticationContext(
+                pin: try call.pin(), approver: Environment.approver(command: call[.approverCommand]))
+            let listener = try call.listen { "The server is listening on \($0)." }
+            try await call.home.authenticated(by: context).serveCredentials(on: listener, log: Console.log)
+        },
         Command("secret prune", "Delete the items that are damaged.", example: "hwkey secret prune") { call in
             Console.say("Damaged items deleted: \(try await call.keychain()?.removeDamagedItems() ?? 0).")
         },

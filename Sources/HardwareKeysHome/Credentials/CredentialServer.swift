@@ -1,0 +1,117 @@
+public import FoundationEssentials
+import HardwareKeys
+import HardwareKeysEncoding
+import HardwareKeysSealedStorage
+package import HardwareKeysSystem
+
+extension Home {
+    /// Answers systemd's `LoadCredential=NAME:SOCKET` until the task is cancelled.
+    ///
+    /// The unit `app.service` gets secrets of the service `app` and no others. If there is none to give, the unit fails.
+    ///
+    /// - Parameters:
+    ///   - socket: Where to listen. Only root is answered.
+    ///   - log: Told why a unit was refused. It never gets a secret.
+    public func serveCredentials(at socket: URL, log: @escaping @Sendable (String) -> Void) async throws {
+        guard let listener = try File.listenUnlessTaken(at: socket.filePath) else {
+            throw HardwareKeyError.socketTaken(socket.filePath)
+        }
+        defer { _ = try? FileSystem.remove(socket.filePath) }
+        try await serveCredentials(on: listener, log: log)
+    }
+
+    package func serveCredentials(on listener: File, log: @escaping @Sendable (String) -> Void) async throws {
+        try await CredentialServer(home: self, log: log).serve(on: listener)
+    }
+}
+
+private final class CredentialServer: Sendable {
+    private static let root: UInt32 = 0
+    /// systemd's limit for all of one unit's credentials.
+    private static let largestCredential = 1 << 20
+    /// Long enough for a unit's credentials to share one use of the hardware.
+    private static let unlockedTime = Duration.seconds(10)
+    private static let mostClients = 64
+    private static let sendingTime = Duration.seconds(10)
+
+    private let home: Home
+    private let log: @Sendable (String) -> Void
+    private let lookups = Gate()
+    private let recent = Locked<(vault: Vault, until: ContinuousClock.Instant)?>(nil)
+
+    init(home: Home, log: @escaping @Sendable (String) -> Void) {
+        self.home = home
+        self.log = log
+    }
+
+    func serve(on listener: File) async throws {
+        try await withThrowingTaskGroup(of: Void.self) { group in
+            var clientCount = 0
+            while true {
+                if clientCount == Self.mostClients {
+                    try await group.next()
+                    clientCount -= 1
+                }
+                let client = try await offload {
+                    try listener.waitForInputUnlessCancelled()
+                    return try listener.acceptIfWaiting()
+                }
+                guard let client else { continue }
+                clientCount += 1
+                group.addTask { await self.answer(client) }
+            }
+        }
+    }
+
+    private func answer(_ client: File) async {
+        // Any process can give itself such an address.
+        guard client.peerUser == Self.root else { return log("Refused a client that is not root, and so not systemd.") }
+        guard let request = client.peerAddress.flatMap(CredentialRequest.init) else {
+            return log("Refused a client that does not ask as systemd's LoadCredential= does.")
+        }
+        do {
+            let value = try await lookups.pass { try await secret(for: request) }
+            try await offload {
+                try client.limitSending(to: Self.sendingTime)
+                try client.send(value.unprotectedData)
+            }
+        } catch {
+            log("The unit \(request.unit.quoted) does not get \(request.name.quoted), and will fail. \(error)")
+            try? await ignoringCancellation { try await offload { try Self.makeUnitFail(client) } }
+        }
+    }
+
+    private func secret(for request: CredentialRequest) async throws -> SecretBytes {
+        let (services, vault) = (try request.services(), try await vault())
+        for service in services {
+            guard let value = try await home.keychain(service: service, vault: vault).secretBytes(for: request.name)
+            else {
+                continue
+            }
+            try Limit.check(value.count, atMost: Self.largestCredential, "For systemd, the secret")
+            return value
+        }
+        throw HardwareKeyError(
+            .notFound,
+            "There is no such secret in the service \(services.map(\.quoted).joined(separator: " or ")) of \(home.folder.filePath.quoted)."
+        )
+    }
+
+    private func vault() async throws -> Vault {
+        if let recent = recent.withLock({ $0 }), .now < recent.until { return recent.vault }
+        guard let vault = try await home.vault(lockingAfter: Self.unlockedTime) else {
+            throw HardwareKeyError(
+                .notFound, "There are no secrets in \(home.folder.filePath.quoted). Check `Home(at:)`.")
+        }
+        recent.withLock { $0 = (vault, .now + Self.unlockedTime) }
+        return vault
+    }
+
+    /// The protocol has no refusal: after a mere hang-up, the unit would start with an empty secret. But systemd does fail
+    /// a unit whose credential is too large, and hangs up itself once it has read that much.
+    private static func makeUnitFail(_ client: File) throws {
+        try client.limitSending(to: sendingTime)
+        let filler = Data(count: largestCredential)
+        for _ in 0..<16 { try client.send(filler) }
+    }
+}
