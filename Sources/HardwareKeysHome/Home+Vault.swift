@@ -130,10 +130,14 @@ extension Home {
             let hasKeychain = try FileSystem.exists(keychainFile.filePath)
             if try FileSystem.exists(vaultFile.filePath) { return true }
             guard hasKeychain else { return false }
-            throw HardwareKeyError(
-                .storageFailure,
-                "The keychain's vault, \(vaultFile.filePath.quoted), is missing. Restore it from a backup, or move the keychain away to start anew."
-            )
+            throw missingVault
         }
+    }
+
+    var missingVault: HardwareKeyError {
+        HardwareKeyError(
+            .storageFailure,
+            "The keychain's vault, \(vaultFile.filePath.quoted), is missing. Restore it from a backup, or move the keychain away to start anew."
+        )
     }
 }

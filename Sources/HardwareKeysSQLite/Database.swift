@@ -92,6 +92,27 @@ package final class Database {
         return changeCounter + (FileStamp(path: path)?.encoded ?? Data())
     }
 
+    /// The whole file as it is between two commits. A damaged one is an error. Nil if there is none.
+    package static func snapshot(of path: String, limit: Int, timeout: Duration) throws -> Data? {
+        guard try FileSystem.exists(path) else { return nil }
+        let database = try Database(path: path, timeout: timeout)
+        return try database.transaction(writing: false) {
+            guard try database.rows("PRAGMA integrity_check(1)").first?.bytes(0) == "ok".utf8Data else {
+                throw database.failure(SQLITE_CORRUPT)
+            }
+            let pageCount = try database.rows("PRAGMA page_count").first?.integer(0) ?? 0
+            let pageSize = try database.rows("PRAGMA page_size").first?.integer(0) ?? 0
+            try Limit.check(Int(clamping: pageCount * pageSize), atMost: limit, path.quoted)
+            guard pageCount > 0 else { return Data() }
+            var count: Int64 = 0
+            guard let bytes = sqlite3_serialize(database.connection, "main", &count, 0) else {
+                throw database.failure(SQLITE_NOMEM)
+            }
+            defer { sqlite3_free(bytes) }
+            return Data(bytes: bytes, count: Int(count))
+        }
+    }
+
     /// Whether the transaction is still open. SQLite rolls back by itself after errors such as a full disk.
     package var isInTransaction: Bool { sqlite3_get_autocommit(connection) == 0 }
 

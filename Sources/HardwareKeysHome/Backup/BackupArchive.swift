@@ -1,0 +1,84 @@
+package import FoundationEssentials
+import HardwareKeys
+import HardwareKeysCrypto
+package import HardwareKeysEncoding
+package import HardwareKeysSystem
+
+/// A home's files, by their paths within it.
+package struct BackupArchive: Sendable {
+    static let (vault, keychain, registry) = ("vault", "keychain.sqlite", "registry.sqlite")
+    static let (keys, approvals) = ("keys", "boot-approvals")
+    static let (enrollment, attestedKeys, counters) = (
+        "attestation/enrollment", "attestation/keys", "attestation/counters"
+    )
+    static let singleFiles = [vault, keychain, registry, enrollment]
+    static let folders = [keys, approvals, attestedKeys, counters]
+
+    private static let format = StoredFormat("HWKB", version: 1, name: "backup")
+
+    var files: [String: Data] = [:]
+
+    init() {}
+
+    package init(parsing data: Data) throws {
+        try Limit.check(data.count, atMost: Limit.backup, "The backup")
+        files = try Self.format.parse(data, damaged: Self.damaged) { reader in
+            var files: [String: Data] = [:]
+            while !reader.isAtEnd {
+                let path = try reader.text(prefixedBy: UInt16.self)
+                guard Self.mayHold(path), files[path] == nil else {
+                    throw Failure.malformed("The path is not a home's.")
+                }
+                files[path] = try reader.bytes(prefixedBy: UInt32.self)
+            }
+            return files
+        }
+        guard files[Self.keychain] == nil || files[Self.vault] != nil else { throw Self.damaged("it lacks the vault") }
+    }
+
+    /// Reads no further than the start of something that is no backup.
+    package init(reading input: File) throws {
+        var data = try input.read(upTo: 5)
+        if Self.format.isClaimed(by: data) {
+            data += try input.readToEnd(limit: Limit.backup - data.count, "The backup", statedLimit: Limit.backup)
+        }
+        try self.init(parsing: data)
+    }
+
+    /// Equal homes give equal bytes.
+    package func encoded() throws -> Data {
+        var body = Data()
+        for path in files.keys.sortedByBytes() {
+            try body.append(path.utf8Data, prefixedBy: UInt16.self)
+            try body.append(files[path] ?? Data(), prefixedBy: UInt32.self)
+        }
+        let data = try Self.format.frame(body)
+        try Limit.check(data.count, atMost: Limit.backup, "The backup")
+        return data
+    }
+
+    /// The names of the files in one of `folders`.
+    func names(in folder: String) -> [String] {
+        files.keys.filter { $0.hasPrefix(folder + "/") }.map { String($0.dropFirst(folder.count + 1)) }.sortedByBytes()
+    }
+
+    /// Only the places that a home has, and only names as it makes them. So no path leads anywhere else.
+    static func mayHold(_ path: String) -> Bool {
+        if singleFiles.contains(path) { return true }
+        guard let folder = folders.first(where: { path.utf8.starts(with: ($0 + "/").utf8) }) else { return false }
+        let name = path.utf8.dropFirst(folder.utf8.count + 1)
+        let isPrintable = name.allSatisfy { (0x21...0x7e).contains($0) && $0 != UInt8(ascii: "/") }
+        return isPrintable && (1...Limit.name).contains(name.count) && name.first != UInt8(ascii: ".")
+    }
+
+    private static func damaged(_ reason: String) -> any Error {
+        HardwareKeyError(
+            .damaged,
+            "The backup cannot be used: \(reason). Nothing was changed. Copy it again as a binary file, or take another."
+        )
+    }
+}
+
+extension Limit {
+    package static let backup = 1 << 30
+}
