@@ -22,12 +22,14 @@ package enum Hints {
         ("`issue(_:)`", "`hwkey authority issue`"),
         ("`makeRecoveryCode()`", "`hwkey vault recovery-code`"),
         ("`ownerPassword:`", "--owner-password-file"),
+        ("`recoveryCode:`", "--code-file"),
         ("`removeDamagedItems()`", "`hwkey secret prune`"),
         ("`replacing: true`", "--replace"),
         ("`replayWindow:`", "--replay-window"),
         ("`requiresPIN: true`", "--pin"),
         ("`rotate()`", "`hwkey vault rotate`"),
         ("`setUp()`", "`hwkey setup`"),
+        ("set `signsAnythingForwarded`", "start the agent with --sign-anything"),
     ]
 
     /// What stands in quotation marks is the user's own text, and stays.

@@ -8,7 +8,7 @@ import HardwareKeysSystem
 public struct KeyDirectory: Sendable {
     package let files: KeyFiles
     package let store: any HardwareKeyStore
-    private let authentication: AuthenticationContext
+    package let authentication: AuthenticationContext
 
     /// Uses `folder`, which is made with mode 0700 when the first key is created.
     public init(at folder: URL, store: any HardwareKeyStore, authentication: AuthenticationContext = .nonInteractive) {

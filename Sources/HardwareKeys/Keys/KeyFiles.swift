@@ -1,4 +1,4 @@
-import FoundationEssentials
+package import FoundationEssentials
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSystem
@@ -22,17 +22,27 @@ package struct KeyFiles: Sendable {
     }
 
     package func names() throws -> [String] {
-        try FileSystem.names(in: folder).filter { $0.hasSuffix(Self.keySuffix) }.compactMap { file in
-            let stem = String(file.dropLast(Self.keySuffix.count))
-            let bytes =
-                stem.hasPrefix("~")
-                ? try FileSystem.contents(of: folder + "/" + stem + Self.nameSuffix, limit: Limit.name)
-                : Self.decode(stem)
-            guard let name = bytes.flatMap({ String(validating: $0, as: UTF8.self) }),
-                try unlessMalformed({ try Self.stem(name) }) == stem
-            else { return nil }
-            return name
+        try FileSystem.names(in: folder).compactMap { file in
+            try Self.name(ofKeyIn: file) { try FileSystem.contents(of: folder + "/" + $0, limit: Limit.name) }
         }.sortedByBytes()
+    }
+
+    /// Nil if `file` is no key's.
+    ///
+    /// - Parameter sibling: Reads another file of the same folder.
+    package static func name(ofKeyIn file: String, sibling: (String) throws -> Data?) throws -> String? {
+        guard file.hasSuffix(keySuffix) else { return nil }
+        let stem = String(file.dropLast(keySuffix.count))
+        let bytes = stem.hasPrefix("~") ? try sibling(stem + nameSuffix) : decode(stem)
+        guard let name = bytes.flatMap({ String(validating: $0, as: UTF8.self) }),
+            try unlessMalformed({ try Self.stem(name) }) == stem
+        else { return nil }
+        return name
+    }
+
+    /// The names of all files that a key can have.
+    package static func files(of name: String) throws -> [String] {
+        try [keySuffix, nameSuffix, sshCertificateSuffix].map { try stem(name) + $0 }
     }
 
     package func contains(_ name: String) throws -> Bool { try FileSystem.exists(try path(name)) }

@@ -1,11 +1,11 @@
-import FoundationEssentials
+package import FoundationEssentials
 import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSystem
 
 /// What a host keeps for attestation.
-struct HostFiles: Sendable {
+package struct HostFiles: Sendable {
     struct Pending {
         let attestationKey: Data
         let endorsementKey: Data
@@ -63,13 +63,8 @@ struct HostFiles: Sendable {
         let path = counters + "/" + keyID.hex
         try FileSystem.makeFolder(counters)
         return try FileSystem.withLockedFolder(counters, timeout: timeout) {
-            let last = try FileSystem.contents(of: path, limit: Limit.smallFile).map { data in
-                try Self.counterFormat.parse(data) {
-                    HardwareKeyError(
-                        .damaged, "The key's counter in \(path.quoted) is damaged: \($0). Register a new key.")
-                } body: {
-                    try $0.integer(UInt32.self)
-                }
+            let last = try FileSystem.contents(of: path, limit: Limit.smallFile).map {
+                try Self.counter(in: $0, at: path)
             }
             guard last != .max else {
                 throw HardwareKeyError(.limitExceeded, "The key has made its last assertion. Register a new key.")
@@ -78,6 +73,25 @@ struct HostFiles: Sendable {
             try FileSystem.replace(path, with: try Self.counterFormat.frame(Data(bigEndian: next)))
             return next
         }
+    }
+
+    private static func counter(in data: Data, at path: String) throws -> UInt32 {
+        try counterFormat.parse(data) {
+            HardwareKeyError(.damaged, "The key's counter in \(path.quoted) is damaged: \($0). Register a new key.")
+        } body: {
+            try $0.integer(UInt32.self)
+        }
+    }
+
+    /// A counter's file from a backup, moved past the assertions that verifiers are likely to have seen since.
+    package static func advancedCounter(_ file: Data) throws -> Data {
+        guard let last = try unlessMalformed({ try counter(in: file, at: "") }) else { return file }
+        return try counterFormat.frame(Data(bigEndian: UInt32(clamping: UInt64(last) + (1 << 24))))
+    }
+
+    /// The wrapped key in an enrollment's file. Nil if that cannot be read.
+    package static func attestationKey(inEnrollment file: Data) throws -> Data? {
+        try unlessMalformed { try enrollmentFormat.fields(2, in: file, code: .damaged, remedy: "")[0] }
     }
 
     /// Hashed, because a response may give any name.

@@ -26,7 +26,7 @@ struct Command: Sendable {
 
     static let sections: [(title: String, commands: [Command])] = [
         ("Keys", keyCommands), ("Signing and encryption", cryptographyCommands),
-        ("Sealed storage", sealingCommands + secretCommands + vaultCommands),
+        ("Sealed storage", sealingCommands + secretCommands + vaultCommands + backupCommands),
         ("The machine", machineCommands + bootCommands), ("Attestation", attestationCommands + verifierCommands),
         ("Other programs", integrationCommands), ("About hwkey", documentationCommands),
     ]

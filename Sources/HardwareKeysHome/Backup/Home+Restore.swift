@@ -1,0 +1,142 @@
+public import FoundationEssentials
+public import HardwareKeys
+import HardwareKeysAttestation
+import HardwareKeysEncoding
+public import HardwareKeysSealedStorage
+import HardwareKeysSystem
+
+extension Home {
+    /// What came back from a backup.
+    public struct Restoration: Sendable, Hashable {
+        /// The names of the keys that were restored.
+        public fileprivate(set) var keys: [String] = []
+        /// The names of the keys that belong to other hardware, and were left out.
+        public fileprivate(set) var lostKeys: [String] = []
+        /// Whether the recovery code bound the vault to this hardware.
+        public fileprivate(set) var recoveredVault = false
+        /// For people: what else to look after.
+        public fileprivate(set) var warnings: [String] = []
+        /// False when all of it was there already.
+        public fileprivate(set) var changed = false
+    }
+
+    /// Brings back all of a ``backup()`` that works on this home's hardware. If it throws, the home is as it was.
+    ///
+    /// Nothing is overwritten: a file that the home has with other contents makes it throw `alreadyExists`.
+    ///
+    /// - Parameters:
+    ///   - backup: The backup.
+    ///   - recoveryCode: Needed if the vault is from other hardware or another boot state, and unused otherwise.
+    ///   - accessControl: The conditions of a vault that is recovered, as for ``recoverVault(with:accessControl:)``.
+    @discardableResult
+    public func restore(_ backup: Data, recoveryCode: RecoveryCode? = nil, accessControl: AccessControl? = nil)
+        async throws -> Restoration
+    {
+        try await restore(try BackupArchive(parsing: backup), code: { recoveryCode }) { old in
+            if let accessControl { accessControl } else { try await Vault.rebased(old, on: store) }
+        }
+    }
+
+    package func restore(
+        _ backup: BackupArchive, code: () async throws -> RecoveryCode?, choosing choose: Vault.AccessChoice
+    ) async throws -> Restoration {
+        var (archive, result) = (backup, Restoration())
+        for name in archive.names(in: BackupArchive.counters) {
+            let path = BackupArchive.counters + "/" + name
+            archive.files[path] = try archive.files[path].map(HostFiles.advancedCounter)
+        }
+        (result.keys, result.lostKeys) = try await removeForeignKeys(in: BackupArchive.keys, from: &archive)
+        result.warnings += try await removeForeignAttestation(from: &archive)
+        let writer = RestoredFiles(home: self)
+        try await offload { [archive] in try writer.checkNothingIsInTheWay(of: archive) }
+        do {
+            // A vault under a boot authority cannot be recovered without them.
+            let approvals = archive.files.filter { $0.key.hasPrefix(BackupArchive.approvals) }
+            try await offload { try writer.write(approvals) }
+            try await recoverVaultIfNeeded(in: &archive, &result, code, choose)
+            try await offload { [archive] in try writer.write(archive.files) }
+        } catch {
+            try? await ignoringCancellation { try await offload { writer.undo() } }
+            throw error
+        }
+        if archive.files[BackupArchive.registry] != nil {
+            result.warnings.append("the registry is as it was then. Revoke again whatever was revoked since.")
+        }
+        result.changed = writer.hasWritten
+        return result
+    }
+
+    private func removeForeignKeys(in folder: String, from archive: inout BackupArchive) async throws -> (
+        kept: [String], lost: [String]
+    ) {
+        var (kept, lost) = ([String](), [String]())
+        for file in archive.names(in: folder) {
+            guard let name = try KeyFiles.name(ofKeyIn: file, sibling: { archive.files[folder + "/" + $0] }) else {
+                continue
+            }
+            guard try await obstacle(to: archive.files[folder + "/" + file])?.code == .foreignKey else {
+                kept.append(name)
+                continue
+            }
+            lost.append(name)
+            for file in try KeyFiles.files(of: name) { archive.files[folder + "/" + file] = nil }
+        }
+        return (kept.sortedByBytes(), lost.sortedByBytes())
+    }
+
+    private func removeForeignAttestation(from archive: inout BackupArchive) async throws -> [String] {
+        var warnings: [String] = []
+        let lost = try await removeForeignKeys(in: BackupArchive.attestedKeys, from: &archive).lost
+        for id in lost { archive.files[BackupArchive.counters + "/" + id] = nil }
+        if !lost.isEmpty {
+            warnings.append("keys made for attestation that are lost: \(lost.count). Register new ones.")
+        }
+        let key = try archive.files[BackupArchive.enrollment].flatMap(HostFiles.attestationKey(inEnrollment:))
+        if try await obstacle(to: key)?.code == .foreignKey {
+            archive.files[BackupArchive.enrollment] = nil
+            warnings.append("the enrollment was for other hardware. Enroll again: `enrollmentRequest()`.")
+        }
+        return warnings
+    }
+
+    private func recoverVaultIfNeeded(
+        in archive: inout BackupArchive, _ result: inout Restoration, _ code: () async throws -> RecoveryCode?,
+        _ choose: Vault.AccessChoice
+    ) async throws {
+        guard let record = archive.files[BackupArchive.vault] else { return }
+        let storage = MemoryVaultStorage(record: record)
+        let vault = try await Vault.open(in: store, storage: storage, authentication: authentication)
+        defer { vault.lock() }
+        let obstacle = try await obstacle(to: try await vault.hardwareKey().dataRepresentation)
+        guard let obstacle, obstacle.code != .lockedOut else { return }
+        let hasCode = try await vault.status().hasRecoveryCode
+        if hasCode, let code = try await code() {
+            try await vault.recover(with: code, choosing: choose)
+            (archive.files[BackupArchive.vault], result.recoveredVault) = (storage.load(), true)
+        } else if obstacle.code == .bootStateMismatch {
+            result.warnings.append("the vault cannot be unlocked now. \(obstacle.message)")
+        } else {
+            let remedy =
+                hasCode
+                ? "Give its recovery code with `recoveryCode:`."
+                : "It had no recovery code when this backup was made, so restore it there, or take a later backup."
+            throw HardwareKeyError(
+                .foreignKey, "The backup's vault is from another or a cleared TPM, so nothing was restored. \(remedy)")
+        }
+    }
+
+    /// Why a key would not work here. Nil also for one that cannot be read: that is restored as it is.
+    private func obstacle(to wrappedKey: Data?) async throws -> HardwareKeyError? {
+        guard let wrappedKey,
+            let key = try unlessMalformed({ try HardwareKey(dataRepresentation: wrappedKey, in: store) })
+        else { return nil }
+        do {
+            try await key.checkUsable()
+            return nil
+        } catch let error as HardwareKeyError where [.foreignKey, .bootStateMismatch, .lockedOut].contains(error.code) {
+            return error
+        } catch  where error.hardwareKeyCode == .damaged {
+            return nil
+        }
+    }
+}

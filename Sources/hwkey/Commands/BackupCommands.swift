@@ -1,0 +1,80 @@
+import FoundationEssentials
+import Glibc
+import HardwareKeys
+import HardwareKeysEncoding
+import HardwareKeysHome
+import HardwareKeysSealedStorage
+import HardwareKeysSystem
+
+extension Command {
+    static let backupCommands = [
+        Command(
+            "backup", "Write the home's keys and secrets to one file.",
+            details:
+                "It needs no TPM and no PIN, and others may write meanwhile. The file is of use only with this TPM or the "
+                + "vault's recovery code.",
+            options: [.output, .json], example: "hwkey backup -o host.hwkey", run: backUp),
+        Command(
+            "restore [FILE]", "Bring back all of a backup that works on this TPM.",
+            details:
+                "On another TPM the vault needs its recovery code, and takes conditions as in `vault recover`; named keys "
+                + "are lost, and listed. Nothing is overwritten.",
+            options: [.codeFile] + Option.changedAccess + [.json],
+            example: "hwkey restore host.hwkey --code-file code.txt",
+            run: restore),
+    ]
+}
+
+private func backUp(_ call: Invocation) async throws {
+    let path = call[.output] == "-" ? nil : call[.output]
+    guard path != nil || !call.has(.json) else {
+        throw HardwareKeyError.usage("With --json, the backup needs a place of its own. Give -o FILE.")
+    }
+    let backup = try await call.home.backup()
+    // Read before writing, so that a damaged record does not replace a good backup.
+    let hasNoCode = try await call.home.vault()?.status().hasRecoveryCode == false
+    let isChanged = path.map { !isFile($0, holding: backup) } ?? true
+    if isChanged { try call.output(.secretBinary()).finish(with: backup) }
+    if hasNoCode {
+        Console.warn(
+            "the vault has no recovery code, so this backup dies with this TPM. Run `hwkey vault recovery-code`, and back up again."
+        )
+    }
+    try call.report(changed: isChanged)
+}
+
+private func isFile(_ path: String, holding contents: Data) -> Bool {
+    guard let mode = FileSystem.mode(of: path), mode & S_IFMT == S_IFREG else { return false }
+    return (try? FileSystem.contents(of: path, limit: contents.count)) == contents
+}
+
+private func restore(_ call: Invocation) async throws {
+    struct Report: Encodable {
+        let changed: Bool
+        let keys: [String]
+        let lostKeys: [String]
+        let recoveredVault: Bool
+    }
+    let archive = try BackupArchive(reading: try call.input(call.operand(0)))
+    var (before, after) = (AccessControl(), AccessControl())
+    let result = try await call.interactiveHome.restore(archive) {
+        guard call.has(.codeFile) || Console.canAsk else { return nil }
+        return try await call.recoveryCode()
+    } choosing: { old in
+        (before, after) = (old, try await call.accessControl(afterRecovering: old))
+        return after
+    }
+    Console.say("Restored \(call.home.folder.filePath.quoted). Keys: \(result.keys.count).")
+    if result.recoveredVault {
+        announce("Recovered the vault; its recovery code stays the same. Back up again.", from: before, to: after)
+    } else if Option.changedAccess.contains(where: call.has) {
+        Console.warn("no vault was recovered, so the conditions given were not used. `hwkey vault rotate` sets them.")
+    }
+    for name in result.lostKeys {
+        Console.warn("the key \(name.quoted) is lost: it belongs to another or a cleared TPM. Create a new one.")
+    }
+    result.warnings.forEach(Console.warn)
+    let report = Report(
+        changed: result.changed, keys: result.keys, lostKeys: result.lostKeys, recoveredVault: result.recoveredVault)
+    try call.report(report) { _ in [] }
+}
