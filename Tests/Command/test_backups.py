@@ -1,0 +1,167 @@
+"""`backup`, `restore` and `vault check-code`."""
+
+import hashlib
+import json
+import os
+import struct
+
+import pytest
+from support import MESSAGE, ROOT
+
+LONG_NAME = "é" * 120
+
+
+def unpacked(backup):
+    """Reads a backup by docs/formats.md."""
+    assert backup[:5] == b"HWKB\1" and hashlib.sha256(backup[:-32]).digest() == backup[-32:]
+    rest, fields = backup[5:-32], []
+    while rest:
+        width = 4 if len(fields) % 2 else 2
+        end = width + int.from_bytes(rest[:width], "big")
+        fields.append(rest[width:end])
+        rest = rest[end:]
+    return {path.decode(): contents for path, contents in zip(fields[::2], fields[1::2], strict=True)}
+
+
+def packed(files, version=1):
+    body = b"".join(
+        struct.pack(">H", len(path.encode())) + path.encode() + struct.pack(">I", len(contents)) + contents
+        for path, contents in files.items()
+    )
+    content = b"HWKB" + bytes([version]) + body
+    return content + hashlib.sha256(content).digest()
+
+
+def files_of(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def host(sh):
+    sh(f"hwkey key create k; hwkey key create {LONG_NAME}; hwkey secret set token message --service app")
+    sh("hwkey vault recovery-code -o code; hwkey seal message -o sealed; hwkey backup -o backup")
+    return sh
+
+
+def test_a_backup_holds_the_homes_files_and_the_same_tpm_gets_all_back(host):
+    home = files_of(host.folder / "home")
+    assert unpacked(host.read("backup")) == home and host("stat -c %a backup") == b"600\n"
+    assert json.loads(host("hwkey backup -o backup --json --tpm swtpm:path=none")) == {"changed": False}
+    report = json.loads(host("hwkey restore --home new --json < backup"))
+    assert report == {"changed": True, "keys": ["k", LONG_NAME], "lostKeys": [], "recoveredVault": False}
+    assert files_of(host.folder / "new") == home and host("find new -perm /077") == b""
+    host("hwkey sign k message --home new")
+    assert json.loads(host("hwkey restore backup --home new --json"))["changed"] is False
+
+
+def test_another_tpm_gets_the_secrets_with_the_code_and_hears_what_is_lost(host, start_tpm):
+    new = host.on(start_tpm()).using(HWKEY_HOME="deep/new")
+    new("hwkey vault create --home other; hwkey vault recovery-code --home other -o other-code")
+    new.says("hwkey restore backup", "--code-file", 5)
+    assert new.run("hwkey restore backup --code-file other-code")[0] == 4
+    assert new.run("hwkey restore backup --code-file code --tpm swtpm:path=none")[0] == 5
+    assert not new.exists("deep")
+    report = json.loads(new.says("hwkey restore backup --code-file code --pin-file pin --json", 'key "k" is lost'))
+    assert report == {"changed": True, "keys": [], "lostKeys": ["k", LONG_NAME], "recoveredVault": True}
+    assert sorted(files_of(new.folder / "deep/new")) == ["keychain.sqlite", "vault"]
+    assert new("hwkey secret get token --service app --pin-file pin; hwkey unseal sealed --pin-file pin") == MESSAGE * 2
+
+
+def test_a_released_home_is_backed_up_whole(sh):
+    sh(f"cp -r {ROOT}/Fixtures/0.1/home home; hwkey backup -o backup")
+    home = {path: contents for path, contents in files_of(sh.folder / "home").items() if "emulator" not in path}
+    assert unpacked(sh.read("backup")) == {path: contents for path, contents in home.items() if "pending" not in path}
+    assert {path.split("/")[0] for path in home} >= {"keys", "attestation", "boot-approvals", "registry.sqlite"}
+
+
+def test_a_restored_counter_is_past_what_verifiers_have_seen(host):
+    counter = "hwkey assert k message --app app"
+    host(f"{counter} -o first; hwkey backup -o backup; {counter} -o seen; hwkey restore backup --home new")
+    numbers = [int.from_bytes(output[-4:], "big") for output in [host.read("seen"), host(f"{counter} --home new")]]
+    assert numbers[0] == 2 and numbers[1] > 1 << 24
+
+
+def test_backups_are_consistent_while_others_write(host):
+    writers = [
+        host.start('for n in $(seq 9999); do printf "A=$n\\nB=$n\\n" | hwkey --quiet secret import --replace; done'),
+        host.start("while true; do hwkey --quiet vault rotate; done"),
+        host.start("while true; do hwkey key rename k l; hwkey key rename l k; done"),
+    ]
+    host("until hwkey secret get A; do :; done")
+    records = set()
+    for number in range(25):
+        report = json.loads(host(f"hwkey backup | hwkey restore --home h{number} --json"))
+        secrets = json.loads(host(f"hwkey secret export --format json --home h{number}"))
+        assert secrets["A"] == secrets["B"] and len(report["keys"]) == 2
+        records.add(host.read(f"h{number}/vault"))
+    assert len(records) > 5 and [writer.poll() for writer in writers] == [None] * 3
+
+
+@pytest.mark.parametrize("command", ["key create k", "secret set x message", "vault create"])
+def test_restore_overwrites_nothing(host, command):
+    host(f"hwkey {command} --home new")
+    before = files_of(host.folder / "new")
+    host.says("hwkey restore backup --home new", "of its own", 2)
+    assert files_of(host.folder / "new") == before
+
+
+def test_a_bad_backup_writes_nothing(host):
+    backup, files = host.read("backup"), unpacked(host.read("backup"))
+    paths = [
+        "../out",
+        "keys/../../out",
+        f"{host.folder}/out",
+        "keys/..",
+        "keys/",
+        "keys/a/b",
+        "emulator/x",
+        "keys/a\0b",
+    ]
+    bad = [packed(files | {path: b"x"}) for path in paths] + [packed({"keychain.sqlite": files["keychain.sqlite"]})]
+    bad += [
+        b"",
+        backup[:-1],
+        backup[:99] + bytes([backup[99] ^ 1]) + backup[100:],
+        backup.replace(b"\n", b"\r\n") + b"\n",
+    ]
+    for contents in bad:
+        host.says("hwkey restore --home new", "The backup cannot be used", 2, contents)
+    assert "version 2" in host.run("hwkey restore --home new", packed(files, version=2))[2]
+    host.says("hwkey restore --home new /dev/zero", "no backup", 2)
+    assert not host.exists("new") and not host.exists("out")
+
+
+def test_a_restore_that_fails_takes_itself_back_and_one_that_was_killed_can_be_finished(host):
+    host.write("large", packed(unpacked(host.read("backup")) | {"registry.sqlite": bytes(1 << 20)}))
+    assert host.run("ulimit -f 100; hwkey restore large --home new")[0] == 6 and not host.exists("new")
+    host("mkdir new; cp home/keychain.sqlite new")
+    host.says("hwkey secret get token --service app --home new", "is missing", 6)
+    assert host("hwkey restore backup --home new; hwkey secret get token --service app --home new") == MESSAGE
+
+
+def test_damage_does_not_replace_a_good_backup(host):
+    good = host.read("backup")
+    for name in ["keychain.sqlite", "vault"]:
+        contents = host.read(f"home/{name}")
+        host.write(f"home/{name}", contents[:200] + b"\xff" * (len(contents) - 200))
+        assert host.run("hwkey backup -o backup")[0] != 0 and host.read("backup") == good
+        host.write(f"home/{name}", contents)
+    host.says("hwkey backup -o backup --home empty", "nothing to back up", 3)
+    host.says("hwkey vault create --home bare; hwkey backup -o other --home bare", "dies with this TPM")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_follows_no_link_in_a_users_home(host):
+    host("ln -s $PWD/pin home/keys/planted.key; mkdir new out; ln -s ../out new/keys; chown -hR nobody home new")
+    host.says("hwkey backup -o other", "is a link", 6)
+    host.says("hwkey restore backup --home new", "is a link", 6)
+    assert host("ls out") == b""
+
+
+def test_check_code_needs_no_tpm_and_changes_nothing(host):
+    host("hwkey vault recovery-code -o newer")
+    before = files_of(host.folder / "home")
+    offline = host.using(HWKEY_TPM="swtpm:path=none")
+    offline.says("tr A-Z a-z < newer | hwkey vault check-code --code-file -", "opens the vault")
+    assert offline.run("hwkey vault check-code --code-file code")[0] == 4
+    assert files_of(host.folder / "home") == before
