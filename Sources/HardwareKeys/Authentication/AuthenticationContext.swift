@@ -81,6 +81,11 @@ public final class AuthenticationContext: Sendable {
         state.withLock { if $0.attempts[wrappedKey]?.acceptedAt != nil { $0.attempts[wrappedKey] = nil } }
     }
 
+    /// Drops them all. A given PIN stays.
+    package func forgetRememberedPINs() {
+        state.withLock { $0.attempts = $0.attempts.filter { $0.value.acceptedAt == nil } }
+    }
+
     /// A context that presents `pin` and shares this one's approver.
     package func presenting(_ pin: PIN?) -> AuthenticationContext {
         AuthenticationContext(presenting: pin, approvingAs: self)

@@ -1,0 +1,64 @@
+package import FoundationEssentials
+import HardwareKeysEncoding
+
+/// The messages of the SSH agent protocol (draft-miller-ssh-agent, and OpenSSH's PROTOCOL.agent).
+package enum AgentMessage: Equatable {
+    case list
+    case sign(key: Data, message: Data)
+    case lock(password: Data)
+    case unlock(password: Data)
+    /// A client says which server it talks to, and whether it hands the connection on to that server.
+    case bind(isForwarding: Bool)
+    /// Adding and removing keys, and all else that only another agent could do.
+    case other
+
+    static let failure = Data([5])
+    static let success = Data([6])
+    static let listRequest = Data([11])
+    private static let identitiesAnswer: UInt8 = 12
+    private static let signResponse: UInt8 = 14
+
+    package init(parsing message: Data) throws {
+        var reader = ByteReader(message)
+        switch try reader.integer(UInt8.self) {
+        case 11: self = .list
+        case 13:
+            self = .sign(key: try reader.sshString(), message: try reader.sshString())
+            _ = try reader.integer(UInt32.self)  // The flags concern RSA.
+        case 22: self = .lock(password: try reader.sshString())
+        case 23: self = .unlock(password: try reader.sshString())
+        case 27 where try reader.sshString() == "session-bind@openssh.com".utf8Data:
+            // A bind only ever takes rights away, so its signature need not be checked, and a malformed one takes them too.
+            let fields = try? (hostKey: reader.sshString(), session: reader.sshString(), signature: reader.sshString())
+            self = .bind(isForwarding: fields == nil || reader.rest() != Data([0]))
+        default: self = .other
+        }
+    }
+
+    static func answer(listing identities: [IdentityCatalog.Identity]) throws -> Data {
+        var answer = Data([identitiesAnswer]) + Data(bigEndian: UInt32(clamping: identities.count))
+        for (blob, comment) in identities { answer += try strings(blob, comment.utf8Data) }
+        return answer
+    }
+
+    /// Empty if `answer` is no list.
+    static func identities(in answer: Data) throws -> [IdentityCatalog.Identity] {
+        var reader = ByteReader(answer)
+        guard try reader.integer() == identitiesAnswer else { return [] }
+        var identities: [IdentityCatalog.Identity] = []
+        for _ in 0..<(try reader.integer(UInt32.self)) {
+            identities.append((try reader.sshString(), String(decoding: try reader.sshString(), as: UTF8.self)))
+        }
+        return identities
+    }
+
+    static func answer(signatureOfType type: String, r: Data, s: Data) throws -> Data {
+        // An mpint has the contents of a DER INTEGER.
+        let numbers = try strings(DER(unsigned: r).contents, DER(unsigned: s).contents)
+        return Data([signResponse]) + (try strings(try strings(type.utf8Data, numbers)))
+    }
+
+    private static func strings(_ fields: Data...) throws -> Data {
+        try fields.reduce(Data()) { try $0 + $1.prefixed(by: UInt32.self) }
+    }
+}

@@ -1,0 +1,85 @@
+import FoundationEssentials
+import Glibc
+import HardwareKeys
+import HardwareKeysEncoding
+import HardwareKeysSystem
+
+/// One client's own connection to the agent behind ours.
+///
+/// That agent judges requests by the binds on their connection. So one that breaks is never opened again.
+final class OtherAgent: Sendable {
+    private enum State {
+        case unopened
+        case open(File)
+        case closed
+    }
+
+    static let quickAnswer = Duration.seconds(5)
+    /// It may be asking its user something.
+    static let slowAnswer = Duration.seconds(600)
+
+    private let path: String
+    private let log: @Sendable (String) -> Void
+    private let state = Locked(State.unopened)
+
+    init(path: String, log: @escaping @Sendable (String) -> Void) {
+        self.path = path
+        self.log = log
+    }
+
+    /// The protocol's failure if it cannot be reached.
+    func answer(to message: Data, within timeout: Duration = quickAnswer) async -> Data {
+        do {
+            return try await offload {
+                guard let socket = try self.socket() else { return AgentMessage.failure }
+                try socket.send(try message.prefixed(by: UInt32.self))
+                let deadline = ContinuousClock.now + timeout
+                let length = try ByteReader.parse(try Self.read(4, from: socket, until: deadline)) {
+                    try $0.integer(UInt32.self)
+                }
+                try Limit.check(Int(length), atMost: Limit.protocolMessage, "Its answer")
+                return try Self.read(Int(length), from: socket, until: deadline)
+            }
+        } catch {
+            close()
+            if !(error is CancellationError) { log("The other agent, at \(path.quoted), is left out. \(error)") }
+            return AgentMessage.failure
+        }
+    }
+
+    func identities() async throws -> [IdentityCatalog.Identity] {
+        let answer = await answer(to: AgentMessage.listRequest)
+        return try unlessMalformed { try AgentMessage.identities(in: answer) } ?? []
+    }
+
+    /// A locked agent ignores binds, and once unlocked would take a forwarded connection for a local one. It cannot be told
+    /// from an agent that knows no binds, and so has no limits to keep, except that it lists no keys.
+    func pass(bind message: Data, isForwarding: Bool) async throws {
+        guard await answer(to: message) != AgentMessage.success, isForwarding else { return }
+        guard try await !identities().isEmpty else { return close() }
+        _ = await answer(to: message)
+    }
+
+    private func close() { state.withLock { $0 = .closed } }
+
+    private func socket() throws -> File? {
+        try state.withLock { state in
+            if case .unopened = state { state = .open(try File.connect(toSocketAt: path, timeout: Self.quickAnswer)) }
+            guard case .open(let socket) = state else { return nil }
+            return socket
+        }
+    }
+
+    private static func read(_ count: Int, from socket: File, until deadline: ContinuousClock.Instant) throws -> Data {
+        var (bytes, filled) = (Data(count: count), 0)
+        while filled < count {
+            try Task.checkCancellation()
+            guard .now < deadline else { throw HardwareKeyError(.timedOut, "It did not answer in time.") }
+            guard try socket.wait(for: POLLIN, until: .now + Wait.cancellationDelay) else { continue }
+            let more = try bytes.withUnsafeMutableBytes { try socket.read(into: .init(rebasing: $0[filled...])) }
+            guard more > 0 else { throw HardwareKeyError(.storageFailure, "It hung up.") }
+            filled += more
+        }
+        return bytes
+    }
+}
