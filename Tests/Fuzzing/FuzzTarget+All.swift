@@ -188,12 +188,13 @@ extension FuzzTarget {
                 publicKey.get().sshBlob, sshCertificate(),
             ]
         },
-        { _ = try SSHAgent.Request(parsing: $0) },
+        { _ = try AgentMessage(parsing: $0) },
         { _ = try P256PublicKey(sshBlob: $0) },
         { try SSHCertificate(blob: $0).checkSignature() },
         { input in
             let agent = SSHAgent(keys: noKeys, refusing: [], findObstacles: { _ in [] }, log: { _ in })
-            try require([5, 12].contains(try wait { await agent.respond(to: input) }.first), "no key, no signature")
+            let answer = try wait { await AgentConnection(to: agent, from: nil).respond(to: input) }
+            try require([5, 6, 12].contains(answer.first), "no key, no signature")
         })
 
     private static let age = FuzzTarget(
@@ -220,7 +221,8 @@ extension FuzzTarget {
                 "/CN=a\\/b+c/O =c", "IP:::1", "DNS.1:a,[::1]:80, URI:a://b,c", "\(Array(key.x963Representation))",
                 "{\"a\":[{\"signature\":\"vault:v1:\(key.rawRepresentation.base64URL)\"}]}",
                 "eyJhbGciOiJFUzI1NiJ9.e30.\(key.rawRepresentation.base64URL)", #"CN=a\,b\C3\BC, O="c,d""#,
-                "x: \(key.x.hex) y: \(key.y.hex)",
+                "x: \(key.x.hex) y: \(key.y.hex)", "export A='b\\'c' # d\r\n'e f' = \"g\\n\nh\"\nI=j",
+                #"{"a": "b\u00e9", "c": 1.5}"#,
             ].map(\.utf8Data) + [
                 fixture("authority/root.pem"), approval.dataRepresentation,
                 "ECS1 ".utf8Data + Data(count: 3) + key.rawRepresentation,
@@ -235,6 +237,7 @@ extension FuzzTarget {
         { _ = try DistinguishedName(parsing: $0.pastedText) },
         { _ = try AlternativeName.list(parsing: $0.pastedText) },
         { _ = try JSON.isStrictObject($0) },
+        { _ = try SecretsFile(parsing: $0) },
         { _ = try JWTVerifier(keys: [publicKey.get()]).verify($0.pastedText, as: [String: Int].self) },
         { try require(!$0.pastedText.escaped.utf8.contains { $0 < 0x20 }, "escaped text has no control character") })
 

@@ -8,11 +8,12 @@ import HardwareKeysEncoding
 /// room for new ones. A request's task is cancelled if its client hangs up.
 package final class RequestServer {
     package typealias Responder = @Sendable (_ request: Data) async -> Data
+    /// Gives a new client its own responder, or nil to turn it away.
+    package typealias Admission = @Sendable (_ client: File) -> Responder?
     private typealias Answer = (client: Int, response: Data)
 
     private let listener: File
-    private let admits: (File) -> Bool
-    private let respond: Responder
+    private let admit: Admission
     private let log: (String) -> Void
     private let answers = Locked<[Answer]>([])
     private let bell: (reading: File, writing: File)
@@ -25,22 +26,19 @@ package final class RequestServer {
 
     /// Never returns, unless the listener itself fails.
     package static func serve(
-        on listener: File, admitting admits: @escaping @Sendable (File) -> Bool,
-        log: @escaping @Sendable (String) -> Void, respond: @escaping Responder
+        on listener: File, log: @escaping @Sendable (String) -> Void, admit: @escaping Admission
     ) async throws {
         try await offload {
-            let server = try RequestServer(listener, admits, respond, log)
+            let server = try RequestServer(listener, admit, log)
             while true { try server.step() }
         }
     }
 
     private init(
-        _ listener: File, _ admits: @escaping (File) -> Bool, _ respond: @escaping Responder,
-        _ log: @escaping (String) -> Void
+        _ listener: File, _ admit: @escaping Admission, _ log: @escaping (String) -> Void
     ) throws {
         self.listener = listener
-        self.admits = admits
-        self.respond = respond
+        self.admit = admit
         self.log = log
         bell = try File.pipe()
         guard fcntl(listener.descriptor, F_SETFL, O_NONBLOCK) == 0 else { throw Failure.system("use \(listener.name)") }
@@ -88,7 +86,7 @@ package final class RequestServer {
         if events & POLLOUT != 0 { return try client.sendMore() }
         guard let request = try client.receiveMore() else { return }
         client.waitFor(
-            Task { [respond, answers, bell = bell.writing] in
+            Task { [respond = client.respond, answers, bell = bell.writing] in
                 let response = await respond(request)
                 let isFirst = answers.withLock { answers in
                     answers.append((number, response))
@@ -122,9 +120,9 @@ package final class RequestServer {
                 return
             }
             guard let socket else { return }
-            guard admits(socket) else { continue }
+            guard let respond = admit(socket) else { continue }
             lastNumber += 1
-            clients[lastNumber] = ServedClient(socket)
+            clients[lastNumber] = ServedClient(socket, respond: respond)
         }
     }
 

@@ -7,13 +7,17 @@ final class ServedClient {
     private static let headerByteCount = 4
 
     let socket: File
+    let respond: RequestServer.Responder
     /// From when it may be dropped to make room, unless a request of its own is being worked on.
     private(set) var dispensableAt = ContinuousClock.now + .milliseconds(200)
     private var received = Data()
     private var unsent = Data()
     private var work: Task<Void, Never>?
 
-    init(_ socket: File) { self.socket = socket }
+    init(_ socket: File, respond: @escaping RequestServer.Responder) {
+        self.socket = socket
+        self.respond = respond
+    }
 
     /// Nothing is done for a client that has gone.
     deinit { work?.cancel() }

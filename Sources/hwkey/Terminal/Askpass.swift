@@ -39,6 +39,13 @@ struct Askpass {
         return line
     }
 
+    /// As in OpenSSH, the dialog must succeed, and print nothing or "yes".
+    func confirm(_ question: String) async throws -> Bool {
+        let printed = try await HelperProgram.answer(
+            [program, question], environment: ["SSH_ASKPASS_PROMPT": "confirm"], mayUseTerminal: false)
+        return printed.map { ["", "yes"].contains($0.pastedText.lowercased()) } ?? false
+    }
+
     /// To append to an error's message.
     static func advice(after failure: HardwareKeyError) -> String {
         guard failure.code == .wrongPIN, hasDroppedLines.withLock({ $0 }) else { return "" }

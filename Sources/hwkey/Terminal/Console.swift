@@ -52,8 +52,7 @@ enum Console {
     ) async throws -> SecretBuffer? {
         try await gate.pass {
             let askpass = Askpass()
-            let skipsTerminal = askpass.map { prefersAskpass || $0.isPreferred } ?? false
-            if !skipsTerminal, let terminal {
+            if let terminal = terminal(before: askpass, prefersAskpass: prefersAskpass) {
                 return try await offload { try readLine(question, on: terminal) }
             }
             guard let askpass else { throw unavailable }
@@ -63,6 +62,33 @@ enum Console {
                 throw HardwareKeyError(unavailable.code, "SSH_ASKPASS failed. \(error.message)")
             }
         }
+    }
+
+    static let noWayToConfirm = HardwareKeyError(
+        .notApproved, "There is no way to ask for confirmation. Set SSH_ASKPASS, or give --ask-on-terminal.")
+
+    /// A server's question. Anything but yes is no.
+    static func confirm(_ question: String) async throws -> Bool {
+        try await gate.pass {
+            let askpass = Askpass()
+            if let terminal = terminal(before: askpass, prefersAskpass: true) {
+                let line = try await offload { try readLine(question + " Type yes", on: terminal) }
+                return line.map { ["y", "yes"].contains($0.exposed.pastedText.lowercased()) } ?? false
+            }
+            guard let askpass else { throw noWayToConfirm }
+            return try await askpass.confirm(question)
+        }
+    }
+
+    /// Has each question go to the terminal that `find` gives at that moment, if it gives one.
+    static func preferTerminal(_ find: @escaping @Sendable () -> File?) { findPreferredTerminal.withLock { $0 = find } }
+
+    private static let findPreferredTerminal = Locked<(@Sendable () -> File?)?>(nil)
+
+    private static func terminal(before askpass: Askpass?, prefersAskpass: Bool) -> File? {
+        if let preferred = findPreferredTerminal.withLock({ $0 })?() { return preferred }
+        let skipsTerminal = askpass.map { prefersAskpass || $0.isPreferred } ?? false
+        return skipsTerminal ? nil : terminal
     }
 
     static var canAsk: Bool { Askpass() != nil || terminal != nil }

@@ -1,0 +1,122 @@
+package import FoundationEssentials
+import HardwareKeys
+import HardwareKeysEncoding
+import HardwareKeysSystem
+
+/// Answers one client of the agent, and decides what it may do.
+package final class AgentConnection: Sendable {
+    private let agent: SSHAgent
+    private let process: Int32?
+    private let other: OtherAgent?
+    /// Never taken back: whatever follows such a bind comes from the remote host.
+    private let wasForwarded = Locked(false)
+
+    package init(to agent: SSHAgent, from process: Int32?) {
+        self.agent = agent
+        self.process = process
+        other = agent.otherAgent.map { OtherAgent(path: $0, log: agent.log) }
+    }
+
+    private var isForwarded: Bool { wasForwarded.withLock { $0 } }
+
+    /// The protocol's failure has no room for a reason, so that goes to the log.
+    package func respond(to message: Data) async -> Data {
+        do {
+            return try await SSHAgent.$localClient.withValue(isForwarded ? nil : process) { try await answer(message) }
+        } catch {
+            if !(error is CancellationError) { agent.log("\(error)") }
+            return AgentMessage.failure
+        }
+    }
+
+    private func answer(_ message: Data) async throws -> Data {
+        switch try AgentMessage(parsing: message) {
+        case .bind(let isForwarding):
+            if isForwarding { wasForwarded.withLock { $0 = true } }
+            try await other?.pass(bind: message, isForwarding: isForwarding)
+            return AgentMessage.success
+        case .list:
+            return try AgentMessage.answer(listing: agent.lock.isLocked ? [] : try await identities())
+        case .sign(let key, let data):
+            return try await sign(data, with: key, request: message)
+        case .lock(let password):
+            try refuseIfForwarded()
+            guard try agent.lock.lock(with: password) else { return AgentMessage.failure }
+            agent.authentication.forgetRememberedPINs()
+            _ = await other?.answer(to: message)
+            return AgentMessage.success
+        case .unlock(let password):
+            try refuseIfForwarded()
+            // The other agent may have been locked by itself.
+            guard agent.lock.isLocked else { return await passOn(message) }
+            guard try await agent.lock.unlock(with: password) else { return AgentMessage.failure }
+            _ = await passOn(message)
+            return AgentMessage.success
+        case .other:
+            try refuseIfForwarded()
+            try refuseIfLocked()
+            return await passOn(message)
+        }
+    }
+
+    private func identities() async throws -> [IdentityCatalog.Identity] {
+        let own = try await agent.catalog.identities().map { (blob: $0.blob, name: $0.name.escaped) }
+        let others = try await other?.identities() ?? []
+        return own + others.filter { identity in !own.contains { $0.blob == identity.blob } }
+    }
+
+    private func sign(_ data: Data, with blob: Data, request: Data) async throws -> Data {
+        try refuseIfLocked()
+        let purpose = SigningPurpose(of: data, by: blob)
+        try checkMayBeSigned(data, for: purpose)
+        var key: HardwareKey?
+        if let publicKey = try unlessMalformed({ try P256PublicKey(sshBlob: blob) }) {
+            key = try await agent.catalog.signer(for: publicKey)
+        }
+        guard key != nil || other != nil else { return AgentMessage.failure }
+        try await confirm(key.map { "the \($0.label)" } ?? "a key of the other agent", for: purpose)
+        try refuseIfLocked()
+        guard let key else { return await passOn(request) }
+        let signature = try await key.authenticated(by: key.authentication, reason: "sign for SSH").signature(for: data)
+        // It may have been locked while the PIN was being typed.
+        if agent.lock.isLocked { agent.authentication.forgetRememberedPINs() }
+        try refuseIfLocked()
+        return try AgentMessage.answer(signatureOfType: P256PublicKey.sshKeyType, r: signature.r, s: signature.s)
+    }
+
+    private func checkMayBeSigned(_ data: Data, for purpose: SigningPurpose?) throws {
+        // Not every forwarded connection says so, and a boot approval could never be taken back.
+        let isApproval = agent.approvalEndings.contains { data.suffix($0.count) == $0 }
+        if isApproval { throw Self.refusal("A client asked for an approval to be signed, which the agent never does.") }
+        if isForwarded, purpose == nil, !agent.signsAnythingForwarded {
+            throw Self.refusal(
+                "A remote host asked for something to be signed that is no SSH login, file signature or certificate. To allow "
+                    + "that, set `signsAnythingForwarded`.")
+        }
+    }
+
+    private func confirm(_ key: String, for purpose: SigningPurpose?) async throws {
+        guard let confirm = agent.confirm else { return }
+        let asker = isForwarded ? "a remote host" : "a program on this machine"
+        guard try await confirm("Let \(asker) use \(key) to \(purpose?.description ?? "sign something unknown")?")
+        else {
+            throw Self.refusal("The use of \(key) was not confirmed.")
+        }
+    }
+
+    private func passOn(_ message: Data) async -> Data {
+        await other?.answer(to: message, within: OtherAgent.slowAnswer) ?? AgentMessage.failure
+    }
+
+    private func refuseIfForwarded() throws {
+        if isForwarded {
+            throw Self.refusal("A remote host asked for more than a list or a signature, which it never gets.")
+        }
+    }
+
+    private func refuseIfLocked() throws {
+        if agent.lock.isLocked { throw Self.refusal("The agent is locked. Unlock it with ssh-add -X.") }
+    }
+
+    private static func refusal(_ message: String) -> HardwareKeyError { HardwareKeyError(.usageNotPermitted, message) }
+}
