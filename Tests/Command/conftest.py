@@ -1,13 +1,15 @@
 """Runs the built hwkey as a user would, against a standalone swtpm."""
 
+import getpass
 import os
 import shutil
 import signal
+import socket
 import tempfile
 from pathlib import Path
 
 import pytest
-from support import BIN, ROOT, Shell, Swtpm
+from support import BIN, ROOT, Shell, Swtpm, eventually, free_port
 
 # A shell's background jobs ignore SIGINT, and every program that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -65,3 +67,35 @@ def postgres(emulated):
     place = emulated.folder / "postgres"
     yield emulated.using(HWKEY_REGISTRY="postgresql:///postgres", PGHOST=str(place), PGUSER="postgres")
     emulated(f"{ROOT}/scripts/postgres stop postgres")
+
+
+@pytest.fixture
+def client(sh):
+    return sh.using(SSH_AUTH_SOCK=str(sh.folder / "agent"))
+
+
+@pytest.fixture
+def login(sh):
+    """The command that logs in to a real sshd on loopback."""
+    port = free_port()
+    sh("ssh-keygen -q -t ed25519 -N '' -f host_key; ssh-keygen -q -t ed25519 -N '' -f ca; touch authorized_keys")
+    settings = {
+        "ListenAddress": f"127.0.0.1:{port}",
+        "HostKey": sh.folder / "host_key",
+        "AuthorizedKeysFile": sh.folder / "authorized_keys",
+        "TrustedUserCAKeys": sh.folder / "ca.pub",
+        "StrictModes": "no",
+        "PidFile": "none",
+        "MaxStartups": 50,
+        "PasswordAuthentication": "no",
+        "KbdInteractiveAuthentication": "no",
+    }
+    sh.write("sshd_config", "".join(f"{name} {value}\n" for name, value in settings.items()))
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)
+    sh.start("exec /usr/sbin/sshd -D -f $PWD/sshd_config -E sshd.log")
+    eventually(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+    options = (
+        "-F /dev/null -o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=known -o IdentityFile=none"
+    )
+    return f"ssh {options} -p {port} {getpass.getuser()}@127.0.0.1 echo in"
