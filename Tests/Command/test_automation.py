@@ -2,8 +2,10 @@
 
 import json
 import re
+import sys
 
 import pytest
+from support import ROOT
 
 
 @pytest.mark.parametrize(
@@ -95,3 +97,26 @@ def test_help_fits_80_columns_and_opens_with_a_few_commands(emulated):
     pages = emulated("; ".join(f"hwkey {command} --help" for command in ["", "key", "secret", *commands])).decode()
     assert [line for line in pages.splitlines() if len(line) > 80] == []
     assert "hwkey secret set NAME" in "".join(pages.splitlines()[:12])
+
+
+def test_the_playbook_provisions_a_host_and_then_changes_nothing(sh, start_tpm):
+    sh.write("app.env", "DB_PASSWORD='s3cret value'\n")
+    sh("mkdir units")
+    places = {"env_file": "app.env", "hwkey_home": "home", "unit_folder": "units", "safe": "safe"}
+    settings = {name: str(sh.folder / place) for name, place in places.items()}
+    sh.write(
+        "vars.json", json.dumps(settings | {"ansible_become": False, "ansible_python_interpreter": sys.executable})
+    )
+    ansible = sh.using(
+        ANSIBLE_HOME=str(sh.folder / "ansible"), ANSIBLE_REMOTE_TMP=str(sh.folder / "ansible"), LC_ALL="C.UTF-8"
+    )
+    play = (
+        f"{sys.executable} -m ansible playbook -v -i host, -c local -e @vars.json {ROOT}/Examples/Ansible/playbook.yml"
+    )
+    logs = [ansible(play).decode() for _ in range(2)]
+    assert [re.findall(r"changed=(\d+)", log) for log in logs] == [["10"], ["0"]]
+    assert "s3cret" not in "".join(logs) and sh.read("safe/recovery-code.txt").decode().strip() not in "".join(logs)
+    assert b"LoadCredential=DB_PASSWORD:/run/hwkey/secrets\nLoadCredential=SESSION_KEY:" in sh.read("units/app.service")
+    elsewhere = sh.on(start_tpm()).using(HWKEY_HOME="new")
+    elsewhere("hwkey restore safe/host.hwkey --code-file safe/recovery-code.txt")
+    assert elsewhere("hwkey secret get DB_PASSWORD --service app") == b"s3cret value"
