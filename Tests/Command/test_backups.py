@@ -63,6 +63,7 @@ def test_another_tpm_gets_the_secrets_with_the_code_and_hears_what_is_lost(host,
     assert not new.exists("deep")
     report = json.loads(new.says("hwkey restore backup --code-file code --pin-file pin --json", 'key "k" is lost'))
     assert report == {"changed": True, "keys": [], "lostKeys": ["k", LONG_NAME], "recoveredVault": True}
+    assert json.loads(new("hwkey restore backup --code-file code --json"))["changed"] is False
     assert sorted(files_of(new.folder / "deep/new")) == ["keychain.sqlite", "vault"]
     assert new("hwkey secret get token --service app --pin-file pin; hwkey unseal sealed --pin-file pin") == MESSAGE * 2
 
@@ -148,6 +149,18 @@ def test_damage_does_not_replace_a_good_backup(host):
         host.write(f"home/{name}", contents)
     host.says("hwkey backup -o backup --home empty", "nothing to back up", 3)
     host.says("hwkey vault create --home bare; hwkey backup -o other --home bare", "dies with this TPM")
+
+
+def test_a_backup_replaces_only_an_older_one_of_the_same_vault(host):
+    host(
+        "hwkey key create k --home bare; hwkey secret set s message --home other; cp -r home lossy; rm lossy/keychain*"
+    )
+    before = files_of(host.folder)
+    for arguments in ["code", "home/vault", "backup --home bare", "backup --home other", "backup --home lossy"]:
+        host.says(f"hwkey backup -o {arguments}", "Name a new file", 2)
+    assert all(host.read(name) == before[name] for name in ["code", "home/vault", "backup"])
+    host.says("cp other/keychain.sqlite lossy; hwkey backup -o new --home lossy", "another vault", 1)
+    assert json.loads(host("hwkey vault rotate; hwkey backup -o backup --json"))["changed"]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

@@ -2,6 +2,7 @@ package import FoundationEssentials
 import HardwareKeys
 import HardwareKeysCrypto
 package import HardwareKeysEncoding
+import HardwareKeysSealedStorage
 package import HardwareKeysSystem
 
 /// A home's files, by their paths within it.
@@ -55,6 +56,22 @@ package struct BackupArchive: Sendable {
         let data = try Self.format.frame(body)
         try Limit.check(data.count, atMost: Limit.backup, "The backup")
         return data
+    }
+
+    /// Throws if writing `backup` over the file `old` could lose secrets: that is no backup, or has what this one lacks.
+    package static func check(_ backup: Data, mayReplace old: Data, at path: String) throws {
+        func refusal(_ problem: String) -> HardwareKeyError {
+            HardwareKeyError(.alreadyExists, "\(path.quoted) \(problem), and was left as it is. Name a new file.")
+        }
+        guard !old.isEmpty else { return }
+        guard format.isClaimed(by: old) else { throw refusal("is no backup of this release") }
+        guard let saved = try unlessMalformed({ try Self(parsing: old) })?.files, let savedVault = saved[vault] else {
+            return
+        }
+        let files = try Self(parsing: backup).files
+        guard try Vault.isRecord(files[vault] ?? Data(), asNewAs: savedVault),
+            files[keychain] != nil || saved[keychain] == nil
+        else { throw refusal("holds a vault or a keychain that this home lacks") }
     }
 
     /// The names of the files in one of `folders`.

@@ -2,6 +2,7 @@ public import FoundationEssentials
 import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysSQLite
+import HardwareKeysSealedStorage
 import HardwareKeysSystem
 
 extension Home {
@@ -10,7 +11,10 @@ extension Home {
     /// It is consistent even while other processes write, and needs no hardware and no PIN. It shows what the home's files
     /// show and no more. On other hardware it is of use only with the vault's recovery code.
     public func backup() async throws -> Data {
-        try await offload {
+        // Without this, a keychain that its vault cannot open would look like a good backup.
+        _ = try await offload { try [BackupArchive.vault, BackupArchive.keychain].map(path(inside:)) }
+        if let vault = try await vault() { try await keychain(vault: vault).checkUsable() }
+        return try await offload {
             var archive = BackupArchive()
             try addVaultAndKeychain(to: &archive)
             archive.files[BackupArchive.registry] = try snapshot(of: BackupArchive.registry)

@@ -32,7 +32,9 @@ extension Home {
     public func restore(_ backup: Data, recoveryCode: RecoveryCode? = nil, accessControl: AccessControl? = nil)
         async throws -> Restoration
     {
-        try await restore(try BackupArchive(parsing: backup), code: { recoveryCode }) { old in
+        try await restore(try BackupArchive(parsing: backup)) {
+            recoveryCode
+        } choosing: { old in
             if let accessControl { accessControl } else { try await Vault.rebased(old, on: store) }
         }
     }
@@ -47,6 +49,13 @@ extension Home {
         }
         (result.keys, result.lostKeys) = try await removeForeignKeys(in: BackupArchive.keys, from: &archive)
         result.warnings += try await removeForeignAttestation(from: &archive)
+        // An earlier restore may have recovered this vault already.
+        if let saved = archive.files[BackupArchive.vault],
+            let present = try await offload({ try contents(of: BackupArchive.vault) }),
+            try Vault.isRecord(present, asNewAs: saved)
+        {
+            archive.files[BackupArchive.vault] = present
+        }
         let writer = RestoredFiles(home: self)
         try await offload { [archive] in try writer.checkNothingIsInTheWay(of: archive) }
         do {

@@ -36,4 +36,11 @@ extension Vault {
             return nil
         }
     }
+
+    /// Whether both are records of one vault, and `record` has all the data keys of `other`. Neither is authenticated.
+    package static func isRecord(_ record: Data, asNewAs other: Data) throws -> Bool {
+        let pair = try unlessMalformed { (try VaultRecord(parsing: record), try VaultRecord(parsing: other)) }
+        guard let (record, other) = pair else { return false }
+        return record.vaultID == other.vaultID && record.generation >= other.generation
+    }
 }

@@ -31,9 +31,13 @@ private func backUp(_ call: Invocation) async throws {
         throw HardwareKeyError.usage("With --json, the backup needs a place of its own. Give -o FILE.")
     }
     let backup = try await call.home.backup()
-    // Read before writing, so that a damaged record does not replace a good backup.
     let hasNoCode = try await call.home.vault()?.status().hasRecoveryCode == false
-    let isChanged = path.map { !isFile($0, holding: backup) } ?? true
+    var isChanged = true
+    if let path, FileSystem.mode(of: path).map({ $0 & S_IFMT == S_IFREG }) == true {
+        let old = try FileSystem.contents(of: path, limit: Limit.backup) ?? Data()
+        try BackupArchive.check(backup, mayReplace: old, at: path)
+        isChanged = old != backup
+    }
     if isChanged { try call.output(.secretBinary()).finish(with: backup) }
     if hasNoCode {
         Console.warn(
@@ -41,11 +45,6 @@ private func backUp(_ call: Invocation) async throws {
         )
     }
     try call.report(changed: isChanged)
-}
-
-private func isFile(_ path: String, holding contents: Data) -> Bool {
-    guard let mode = FileSystem.mode(of: path), mode & S_IFMT == S_IFREG else { return false }
-    return (try? FileSystem.contents(of: path, limit: contents.count)) == contents
 }
 
 private func restore(_ call: Invocation) async throws {
