@@ -108,6 +108,7 @@ def test_what_would_not_read_back_is_not_exported(sh):
         (b'A=1\nB="hun"ter2"\n', 2),
         (b"A=1\nB: hunter2\n", 2),
         (b"A=1\n=hunter2\n", 2),
+        (b"A=c2VjcmV0\nhunter2abA==\n", 2),
         (b"A=1\nB=hunter2\xe9\n", 2),
         (b"A=1\n" + "B=hunter2\n".encode("utf-16-le"), 2),
         (b"A=1\n" + b"hunter2" * 40 + b"=\n", 2),
@@ -130,7 +131,11 @@ def test_numbers_keep_their_spelling_and_doubtful_lines_get_a_warning(sh):
     _, _, errors = sh.run("hwkey secret import --service s", "A=${B}\nC=“x”\nC=2\n\ufeffD='${B}'\n".encode())
     assert [line.split()[2] for line in errors.splitlines() if line.startswith("Warning")] == ["1", "2", "3"]
     assert stored(sh, "s") == {"A": "${B}", "C": "2", "D": "${B}"}
-    sh.says("true | hwkey secret import", "empty", 2)
+    sh.says("hwkey secret import --service t", "line 2 looks like the end", 0, b"A=c2VjcmV0\nYWI=\n")
+    sh.says("hwkey secret import --service t", "line 1 refers to a variable", 0, b"PATH=$PATH:/opt\n")
+    sh.says("hwkey secret run --all --service t -- true", "PATH among the secrets", 127)
+    for nothing in [b"", b"# A header\n", b"{}"]:
+        sh.says("hwkey secret import", "empty", 2, nothing)
     sh.says("hwkey secret import /dev/zero", "16 MiB", 2)
 
 

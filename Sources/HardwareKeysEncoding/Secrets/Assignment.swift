@@ -12,12 +12,12 @@ package struct Assignment: Sendable {
     package static func all(in contents: Data) throws -> [Assignment] {
         var cursor = try TextCursor(contents)
         cursor.skipEmptySpace()
-        guard cursor.next != nil else {
-            throw Failure.malformed(
-                "The input is empty, so nothing was stored. Check the program or file that it came from.")
-        }
         let isJSON = cursor.next == "{" || cursor.next == "["
         let assignments = isJSON ? try FlatJSON.read(&cursor) : try DotEnv.read(&cursor)
+        guard !assignments.isEmpty else {
+            throw Failure.malformed(
+                "The input is empty of secrets, so nothing was stored. Check the program or file that it came from.")
+        }
         if let unfit = assignments.first(where: { !(1...Limit.name).contains($0.name.utf8.count) }) {
             throw TextCursor.failure(
                 line: unfit.line, "has a name that is empty, or over the limit of \(Limit.name) bytes.")

@@ -13,7 +13,7 @@ package enum DotEnv {
         while true {
             cursor.skipEmptySpace()
             guard let first = cursor.next else { return assignments }
-            if first != "#" { assignments.append(try assignment(&cursor)) }
+            if first != "#" { assignments.append(try checked(try assignment(&cursor), after: assignments.last)) }
             cursor.take(while: \.isSpaceWithinLine)
             if cursor.next == "#" { cursor.take { $0 != "\n" } }
             guard cursor.next == nil || cursor.next == "\n" else {
@@ -46,7 +46,22 @@ package enum DotEnv {
             case "#" where followsSpace: ""
             default: withoutComment(cursor.take { $0 != "\n" })
             }
-        return Assignment(name: name, value: value, line: line, doubt: doubt(about: value, startingWith: first))
+        return Assignment(
+            name: name, value: value, line: line, doubt: doubt(about: value, of: name, startingWith: first))
+    }
+
+    /// The last line of wrapped Base64 reads as an assignment, which would cut the secret short and show its end as a name.
+    private static func checked(_ assignment: Assignment, after previous: Assignment?) throws -> Assignment {
+        func isBase64(_ text: String) -> Bool { text.utf8.count.isMultiple(of: 4) && Data(base64Encoded: text) != nil }
+        guard let previous, previous.line + 1 == assignment.line, previous.value.utf8.count >= 8,
+            isBase64(previous.value),
+            ["", "="].contains(assignment.value), isBase64(assignment.name + "=" + assignment.value)
+        else { return assignment }
+        let problem = "looks like the end of the value above it. Put a value of several lines in quotation marks."
+        guard assignment.value.isEmpty else { throw TextCursor.failure(line: assignment.line, problem) }
+        var doubtful = assignment
+        doubtful.doubt = problem
+        return doubtful
     }
 
     private static func takeName(_ cursor: inout TextCursor) -> String {
@@ -83,12 +98,13 @@ package enum DotEnv {
         return String(value)
     }
 
-    private static func doubt(about value: String, startingWith first: Unicode.Scalar?) -> String? {
+    private static func doubt(about value: String, of name: String, startingWith first: Unicode.Scalar?) -> String? {
         if let first, "`\u{201c}\u{201e}\u{2018}".unicodeScalars.contains(first) {
             return "starts its value with a backtick or a typographic quotation mark, which stays part of the value."
         }
-        let refersToVariable = value.contains("${") || value.contains("$(")
-        return refersToVariable && first != "'" ? "has ${…} or $(…), which is kept as it is and not expanded." : nil
+        let refersToVariable = value.contains("${") || value.contains("$(") || value.contains("$" + name)
+        return refersToVariable && first != "'"
+            ? "refers to a variable or a command, which is kept as it is and not expanded." : nil
     }
 
     /// A line that reads back as this name and value. Nil if there is none.

@@ -60,13 +60,7 @@ extension Command {
             details:
                 "app.service gets those of the service app, and app@x.service those of app@x and then app. The service "
                 + "default is never served. A unit whose secret cannot be read fails. Nobody is asked for a PIN.",
-            options: [.socket], example: "hwkey secret serve --socket /run/hwkey/secrets"
-        ) { call in
-            let context = AuthenticationContext(
-                pin: try call.pin(), approver: Environment.approver(command: call[.approverCommand]))
-            let listener = try call.listen { "The server is listening on \($0)." }
-            try await call.home.authenticated(by: context).serveCredentials(on: listener, log: Console.log)
-        },
+            options: [.socket], example: "hwkey secret serve --socket /run/hwkey/secrets", run: serveSecrets),
         Command("secret prune", "Delete the items that are damaged.", example: "hwkey secret prune") { call in
             Console.say("Damaged items deleted: \(try await call.keychain()?.removeDamagedItems() ?? 0).")
         },
@@ -198,4 +192,13 @@ private func bareList(of items: [Keychain.Item], _ call: Invocation) -> [String]
     }
     call.warnIfAmbiguous(items.flatMap { [$0.service, $0.name] }, separators: "\n\r\t")
     return items.map { "\($0.service)\t\($0.name)" }
+}
+
+private func serveSecrets(_ call: Invocation) async throws {
+    let noPIN = HardwareKeyError(.pinRequired, "It needs a PIN, and the server asks nobody. Start it with --pin-file.")
+    let context = AuthenticationContext(
+        pin: try call.pin(), prompt: { _ in throw noPIN },
+        approver: Environment.approver(command: call[.approverCommand]))
+    let listener = try call.listen { "The server is listening on \($0)." }
+    try await call.home.authenticated(by: context).serveCredentials(on: listener, log: Console.log)
 }

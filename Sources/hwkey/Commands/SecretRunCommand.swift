@@ -82,7 +82,12 @@ private func become(_ command: [String], with variables: [(name: String, value: 
     for file in files { try file.keepOpenAcrossExec() }
     let (program, arguments) = (command.first ?? "", CStrings(command))
     let reason = withExtendedLifetime((arguments, files)) { execvp(program, arguments.pointers) < 0 ? errno : 0 }
-    let hint = reason == E2BIG ? " A variable holds at most 128 KiB. Pass larger secrets with --file." : ""
+    let hint =
+        switch reason {
+        case E2BIG: " A variable holds at most 128 KiB. Pass larger secrets with --file."
+        case ENOENT where variables.contains { $0.name == "PATH" }: " It was looked for on the PATH among the secrets."
+        default: ""
+        }
     let code: HardwareKeyError.Code = reason == ENOENT ? .notFound : .systemFailure
     Console.report(HardwareKeyError(code, "Could not start \(program.quoted): \(Failure.describe(reason)).\(hint)"))
     exit(reason == ENOENT ? 127 : 126)
