@@ -29,7 +29,7 @@ package enum Hints {
         ("`requiresPIN: true`", "--pin"),
         ("`rotate()`", "`hwkey vault rotate`"),
         ("`setUp()`", "`hwkey setup`"),
-        ("set `signsAnythingForwarded`", "start the agent with --sign-anything"),
+        ("`signsAnythingForwarded:`", "--sign-anything"),
     ]
 
     /// What stands in quotation marks is the user's own text, and stays.

@@ -43,7 +43,7 @@ package final class AgentConnection: Sendable {
             try refuseIfForwarded()
             guard try agent.lock.lock(with: password) else { return AgentMessage.failure }
             agent.authentication.forgetRememberedPINs()
-            _ = await other?.answer(to: message)
+            try await other?.pass(lock: message)
             return AgentMessage.success
         case .unlock(let password):
             try refuseIfForwarded()
@@ -91,7 +91,7 @@ package final class AgentConnection: Sendable {
         if isForwarded, purpose == nil, !agent.signsAnythingForwarded {
             throw Self.refusal(
                 "A remote host asked for something to be signed that is no SSH login, file signature or certificate. To allow "
-                    + "that, set `signsAnythingForwarded`.")
+                    + "that, start the agent with `signsAnythingForwarded:`.")
         }
     }
 

@@ -60,6 +60,13 @@ final class OtherAgent: Sendable {
         _ = await answer(to: message)
     }
 
+    /// Throws if its keys are still there to be used.
+    func pass(lock message: Data) async throws {
+        guard await answer(to: message) != AgentMessage.success, try await !identities().isEmpty else { return }
+        throw HardwareKeyError(
+            .unsupported, "This agent is locked, but the one at \(path.quoted) refused. Its keys work on that socket.")
+    }
+
     private func close() { state.withLock { $0 = .closed } }
 
     private func socket() throws -> File? {

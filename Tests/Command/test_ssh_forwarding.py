@@ -4,9 +4,10 @@ import base64
 import getpass
 import socket
 import struct
+import threading
 
 import pytest
-from support import AgentClient, eventually, free_port
+from support import AgentClient, eventually, free_port, is_running
 
 FAILURE, SUCCESS = 5, 6
 
@@ -152,6 +153,26 @@ def test_confirm_asks_before_each_signature(client, login, key):
     ]
 
 
+def test_an_unanswered_confirmation_is_a_no(client, key):
+    client.using(SSH_ASKPASS=client.dialog()).start_agent("--confirm --timeout 2")
+    client.says("ssh-add -T k.pub", "agent refused", 1)
+    dialog = client.open_dialog()
+    eventually(lambda: not is_running(dialog))
+
+
+def test_locking_fails_if_the_other_agents_keys_stay_usable(client):
+    def refuse_to_lock(listener):
+        with listener.accept()[0] as connection:
+            while request := connection.recv(999):
+                connection.sendall(strings(b"\x0c\0\0\0\1" + strings(b"key", b"") if request[4] == 11 else b"\5"))
+
+    with socket.create_server(str(client.folder / "other"), family=socket.AF_UNIX) as listener:
+        threading.Thread(target=refuse_to_lock, args=[listener], daemon=True).start()
+        agent = client.start_agent("--proxy other")
+        assert answer(AgentClient(client), b"\x16" + strings(b"password")) == FAILURE
+    assert b"This agent is locked, but" in agent.stderr.readline()
+
+
 def test_without_a_desktop_the_clients_terminal_is_asked_but_never_for_a_remote_host(client, login):
     client("hwkey key create k --pin-file pin; hwkey key public k --format ssh | tee k.pub > authorized_keys")
     client.start_agent("--ask-on-terminal --confirm --remember-pin 0")
@@ -170,9 +191,8 @@ def test_a_host_key_and_an_authority_can_be_in_the_tpm(client):
     client("for name in host ca; do hwkey key create $name; hwkey key public $name --format ssh > $name.pub; done")
     client.start_agent()
     client("ssh-keygen -q -t ed25519 -N '' -f user; mkdir -p /run/sshd || true")
-    client(
-        f"ssh-keygen -U -s ca.pub -I me -n {getpass.getuser()} user.pub; ssh-keygen -U -s ca.pub -I h -h -n 127.0.0.1 host.pub"
-    )
+    client(f"ssh-keygen -U -s ca.pub -I me -n {getpass.getuser()} user.pub")
+    client("ssh-keygen -U -s ca.pub -I h -h -n 127.0.0.1 host.pub")
     port, folder = free_port(), client.folder
     client.write(
         "config",

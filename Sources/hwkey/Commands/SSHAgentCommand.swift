@@ -12,7 +12,8 @@ extension Option {
         "key", "NAME", help: "Serve only this key; all signing keys by default.", repeatable: true)
     fileprivate static let rememberPIN = Option(
         "remember-pin", "SECONDS", help: "How long a PIN is used without asking again; 60 by default.")
-    fileprivate static let confirm = Option("confirm", help: "Ask before each signature.")
+    fileprivate static let confirm = Option(
+        "confirm", help: "Ask before each signature. No answer in a minute, or --timeout, is no.")
     fileprivate static let proxy = Option("proxy", "SOCKET", help: "Pass other keys and ssh-add on to the agent there.")
     fileprivate static let askOnTerminal = Option(
         "ask-on-terminal", help: "Ask on the terminal of the program that wants the signature, if it has one.")
@@ -66,7 +67,8 @@ private func serveSSH(_ call: Invocation) async throws {
     if call.has(.askOnTerminal) { Console.preferTerminal { SSHAgent.localClient.flatMap(File.terminal(heldBy:)) } }
     if call.has(.confirm) {
         guard Console.canAsk || call.has(.askOnTerminal) else { throw Console.noWayToConfirm }
-        agent.confirm = Console.confirm
+        let patience = Duration.seconds(try call.number(.timeout, in: 1...86400) ?? 60)
+        agent.confirm = { try await Console.confirm($0, within: patience) }
     }
     let listener = try call.listen { "The agent is listening. Set SSH_AUTH_SOCK to \($0)." }
     let ownPath = String(decoding: listener.ownAddress?.prefix { $0 != 0 } ?? Data(), as: UTF8.self)

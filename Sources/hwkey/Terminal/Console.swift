@@ -67,17 +67,32 @@ enum Console {
     static let noWayToConfirm = HardwareKeyError(
         .notApproved, "There is no way to ask for confirmation. Set SSH_ASKPASS, or give --ask-on-terminal.")
 
-    /// A server's question. Anything but yes is no.
-    static func confirm(_ question: String) async throws -> Bool {
+    /// A server's question. Anything but yes is no, and so is silence, since all other questions wait for this one.
+    static func confirm(_ question: String, within timeout: Duration) async throws -> Bool {
         try await gate.pass {
-            let askpass = Askpass()
-            if let terminal = terminal(before: askpass, prefersAskpass: true) {
-                let line = try await offload { try readLine(question + " Type yes", on: terminal) }
-                return line.map { ["y", "yes"].contains($0.exposed.pastedText.lowercased()) } ?? false
+            let asking = Task { try await askYesOrNo(question) }
+            let deadline = Alarm(after: timeout) { asking.cancel() }
+            defer { deadline.cancel() }
+            do {
+                return try await withTaskCancellationHandler {
+                    try await asking.value
+                } onCancel: {
+                    asking.cancel()
+                }
+            } catch is CancellationError where !Task.isCancelled {
+                return false
             }
-            guard let askpass else { throw noWayToConfirm }
-            return try await askpass.confirm(question)
         }
+    }
+
+    private static func askYesOrNo(_ question: String) async throws -> Bool {
+        let askpass = Askpass()
+        if let terminal = terminal(before: askpass, prefersAskpass: true) {
+            let line = try await offload { try readLine(question + " Type yes", on: terminal) }
+            return line.map { ["y", "yes"].contains($0.exposed.pastedText.lowercased()) } ?? false
+        }
+        guard let askpass else { throw noWayToConfirm }
+        return try await askpass.confirm(question)
     }
 
     /// Has each question go to the terminal that `find` gives at that moment, if it gives one.
