@@ -77,7 +77,7 @@ public struct P256PublicKey: Hashable, Sendable {
     /// Whether `signature` is this key's ECDSA signature over the SHA-256 of `message`, or over `message` if that is a
     /// `Digest` of swift-crypto.
     ///
-    /// It is false too when OpenSSL cannot compute. ``checkSignature(_:for:)`` tells the two apart.
+    /// It is false too when OpenSSL cannot compute. `checkSignature(_:for:)` tells the two apart.
     public func isValidSignature(_ signature: P256Signature, for message: some ContiguousBytes) -> Bool {
         (try? accepts(signature, for: message)) ?? false
     }

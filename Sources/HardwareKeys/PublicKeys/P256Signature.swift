@@ -24,7 +24,7 @@ public struct P256Signature: Hashable, Sendable {
     /// Reads a signature in any usual form.
     ///
     /// That is DER, raw or as tpm2-tools write it; any of those as Base64, hex or a debugger's dump; or a cloud key
-    /// service's or WebAuthn's answer in JSON. Unlike ``init(derRepresentation:)``, it lets DER's numbers be padded.
+    /// service's or WebAuthn's answer in JSON. Unlike `init(derRepresentation:)`, it lets DER's numbers be padded.
     public init(parsing contents: Data) throws {
         try Limit.check(contents.count, atMost: Limit.smallFile, "The signature")
         if let signature = try Self(bytes: contents) {
