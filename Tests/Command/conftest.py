@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 from support import BIN, ROOT, Shell, Swtpm, eventually, free_port
 
-# A shell's background jobs ignore SIGINT, and every program that the tests start would inherit that.
+# A shell's background jobs ignore these, and every program that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture
