@@ -23,7 +23,8 @@ extension Keychain {
     ///   - replacing: Whether an item that has another value is replaced. If not, it makes this throw `alreadyExists`.
     @discardableResult
     public func `import`(_ file: SecretsFile, replacing: Bool = false) async throws -> ImportSummary {
-        try await update { items in
+        try await write { table in
+            let items = Transaction(table: table, service: service)
             var summary = ImportSummary()
             for secret in file.secrets {
                 try Task.checkCancellation()
@@ -57,7 +58,8 @@ extension Keychain {
         guard Self.generatedByteCounts.contains(byteCount ?? 32) else {
             throw HardwareKeyError(.invalidInput, "A generated secret has from 8 bytes to the limit of 4096.")
         }
-        return try await update { items in
+        return try await write { table in
+            let items = Transaction(table: table, service: service)
             guard let old = try items.secretBytes(for: name) else {
                 try items.set(try OpenSSL.randomData(count: byteCount ?? 32).hex, for: name)
                 return true
@@ -78,7 +80,8 @@ extension Keychain {
         let missing = HardwareKeyError(
             .notFound, "There is no secret \(name.quoted) in the service \(service.quoted). Check the name.")
         guard try await contains(name) else { throw missing }
-        try await update { items in
+        try await write { table in
+            let items = Transaction(table: table, service: service)
             guard try items.secretBytes(for: newName) == nil else { throw Self.taken(newName) }
             guard try items.table.rename(name, to: newName, service: service) else { throw missing }
         }

@@ -182,7 +182,8 @@ public struct Keychain: Sendable {
         guard damaged == 0 else { throw ItemTable.damagedItem("An item") }
     }
 
-    private func write<Value: Sendable>(_ body: @Sendable (ItemTable) throws -> Value) async throws -> Value {
+    /// For this module's own changes. Swift 6.3's optimizer crashes when it specializes `update`.
+    func write<Value: Sendable>(_ body: @Sendable (ItemTable) throws -> Value) async throws -> Value {
         try await access(.write { _, _ in }) { table in
             guard let table else { throw ItemTable.damagedFile }
             return try body(table)
