@@ -200,9 +200,16 @@ actor TPMActor {
 
     private func tick() {
         isTicking = false
-        if .now - lastUse > idleTime || connection?.lock?.hasWaiters == true { release() }
+        let isIdle = .now - lastUse > idleTime && !isApprovalPendingOnDevice
+        if isIdle || connection?.lock?.hasWaiters == true { release() }
         renewIdleSessions()
         scheduleTick()
+    }
+
+    /// Flushing then could time out behind another program's slow command, and the approval would go with the connection.
+    private var isApprovalPendingOnDevice: Bool {
+        guard case .loaded = parked, let connection else { return false }
+        return connection.lock == nil && connection.workspace.bus.transport is DeviceTransport
     }
 
     private func renewIdleSessions() {
