@@ -94,14 +94,7 @@ final class IdentityCatalog: Sendable {
     /// When the hardware cannot tell, no key is held back.
     private func obstacles(to keys: [HardwareKey]) async throws -> [(any Error)?] {
         guard !keys.isEmpty else { return [] }
-        let search = Task { try await findObstacles(keys) }
-        let deadline = Alarm(after: Self.checkingTime) { search.cancel() }
-        defer { deadline.cancel() }
-        let found = await withTaskCancellationHandler {
-            try? await search.value
-        } onCancel: {
-            search.cancel()
-        }
+        let found = try? await cancelling(after: Self.checkingTime) { try await self.findObstacles(keys) }
         try Task.checkCancellation()
         return found ?? keys.map { _ in nil }
     }

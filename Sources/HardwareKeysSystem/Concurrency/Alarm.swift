@@ -30,3 +30,21 @@ package final class Alarm: Sendable {
         work.withLock { $0.take() }?()
     }
 }
+
+/// Runs `work`, and cancels it once `timeout` has passed. Nil if it ends for that reason.
+package func cancelling<Value: Sendable>(
+    after timeout: Duration, _ work: @escaping @Sendable () async throws -> Value
+) async throws -> Value? {
+    let task = Task(operation: work)
+    let deadline = Alarm(after: timeout) { task.cancel() }
+    defer { deadline.cancel() }
+    do {
+        return try await withTaskCancellationHandler {
+            try await task.value
+        } onCancel: {
+            task.cancel()
+        }
+    } catch is CancellationError where !Task.isCancelled {
+        return nil
+    }
+}

@@ -1,5 +1,4 @@
 import FoundationEssentials
-import Glibc
 import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysHome
@@ -33,7 +32,7 @@ private func backUp(_ call: Invocation) async throws {
     let backup = try await call.home.backup()
     let hasNoCode = try await call.home.vault()?.status().hasRecoveryCode == false
     var isChanged = true
-    if let path, FileSystem.mode(of: path).map({ $0 & S_IFMT == S_IFREG }) == true {
+    if let path, FileSystem.isRegularFile(path) {
         let old = try FileSystem.contents(of: path, limit: Limit.backup) ?? Data()
         try BackupArchive.check(backup, mayReplace: old, at: path)
         isChanged = old != backup

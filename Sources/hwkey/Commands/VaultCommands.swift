@@ -1,5 +1,4 @@
 import FoundationEssentials
-import Glibc
 import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
@@ -119,7 +118,7 @@ private func makeRecoveryCode(_ call: Invocation) async throws {
         return try call.report(changed: false)
     }
     // The new code is written before it is in force, and the file may hold the only copy of the old one.
-    if let path = call[.output], FileSystem.mode(of: path).map({ $0 & S_IFMT == S_IFREG }) == true {
+    if let path = call[.output], FileSystem.isRegularFile(path) {
         throw HardwareKeyError(.alreadyExists, "\(path.quoted) exists, and may hold the present code. Name a new file.")
     }
     let output = try call.output(.secret)

@@ -70,18 +70,7 @@ enum Console {
     /// A server's question. Anything but yes is no, and so is silence, since all other questions wait for this one.
     static func confirm(_ question: String, within timeout: Duration) async throws -> Bool {
         try await gate.pass {
-            let asking = Task { try await askYesOrNo(question) }
-            let deadline = Alarm(after: timeout) { asking.cancel() }
-            defer { deadline.cancel() }
-            do {
-                return try await withTaskCancellationHandler {
-                    try await asking.value
-                } onCancel: {
-                    asking.cancel()
-                }
-            } catch is CancellationError where !Task.isCancelled {
-                return false
-            }
+            try await cancelling(after: timeout) { try await askYesOrNo(question) } ?? false
         }
     }
 
