@@ -116,8 +116,10 @@ def test_turns_on_a_shared_tpm_come_in_order_of_arrival(emulated):
 def test_a_stopped_or_killed_waiter_holds_up_nobody(emulated):
     with line_for_the_emulator(emulated, ["exec hwkey random 1"] * 3) as (stopped, killed, last):
         stopped.send_signal(signal.SIGSTOP)
+        # Until all of its threads have stopped, it could still take the turn.
+        os.waitid(os.P_PID, stopped.pid, os.WSTOPPED)
         killed.kill()
-    assert last.wait() == 0
+    assert last.wait() == 0, last.stderr.read()
     stopped.send_signal(signal.SIGCONT)
     assert stopped.wait() == 0
 

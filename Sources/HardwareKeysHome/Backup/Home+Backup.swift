@@ -12,13 +12,13 @@ extension Home {
     /// show and no more. On other hardware it is of use only with the vault's recovery code.
     public func backup() async throws -> Data {
         // Without this, a keychain that its vault cannot open would look like a good backup.
-        _ = try await offload { try [BackupArchive.vault, BackupArchive.keychain].map(path(inside:)) }
+        _ = try await offload { try [HomePath.vault, HomePath.keychain].map(path(inside:)) }
         if let vault = try await vault() { try await keychain(vault: vault).checkUsable() }
         return try await offload {
             var archive = BackupArchive()
             try addVaultAndKeychain(to: &archive)
-            archive.files[BackupArchive.registry] = try snapshot(of: BackupArchive.registry)
-            archive.files[BackupArchive.enrollment] = try contents(of: BackupArchive.enrollment)
+            archive.files[HomePath.registry] = try snapshot(of: HomePath.registry)
+            archive.files[HomePath.enrollment] = try contents(of: HomePath.enrollment)
             for folder in BackupArchive.folders { try add(folder, to: &archive) }
             guard !archive.files.isEmpty else {
                 throw HardwareKeyError(
@@ -32,11 +32,11 @@ extension Home {
     private func addVaultAndKeychain(to archive: inout BackupArchive) throws {
         var wait = Wait(for: "the vault to stop changing", timeout: lockTimeout)
         while true {
-            let record = try contents(of: BackupArchive.vault)
-            let keychain = try snapshot(of: BackupArchive.keychain)
-            if try contents(of: BackupArchive.vault) == record {
+            let record = try contents(of: HomePath.vault)
+            let keychain = try snapshot(of: HomePath.keychain)
+            if try contents(of: HomePath.vault) == record {
                 guard record != nil || keychain == nil else { throw missingVault }
-                (archive.files[BackupArchive.vault], archive.files[BackupArchive.keychain]) = (record, keychain)
+                (archive.files[HomePath.vault], archive.files[HomePath.keychain]) = (record, keychain)
                 return
             }
             guard wait.goesOn() else { throw wait.expiry(remedy: "Try again.") }

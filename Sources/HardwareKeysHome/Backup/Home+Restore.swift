@@ -43,24 +43,24 @@ extension Home {
         _ backup: BackupArchive, code: () async throws -> RecoveryCode?, choosing choose: Vault.AccessChoice
     ) async throws -> Restoration {
         var (archive, result) = (backup, Restoration())
-        for name in archive.names(in: BackupArchive.counters) {
-            let path = BackupArchive.counters + "/" + name
+        for name in archive.names(in: HomePath.counters) {
+            let path = HomePath.counters + "/" + name
             archive.files[path] = try archive.files[path].map(HostFiles.advancedCounter)
         }
-        (result.keys, result.lostKeys) = try await removeForeignKeys(in: BackupArchive.keys, from: &archive)
+        (result.keys, result.lostKeys) = try await removeForeignKeys(in: HomePath.keys, from: &archive)
         result.warnings += try await removeForeignAttestation(from: &archive)
         // An earlier restore may have recovered this vault already.
-        if let saved = archive.files[BackupArchive.vault],
-            let present = try await offload({ try contents(of: BackupArchive.vault) }),
+        if let saved = archive.files[HomePath.vault],
+            let present = try await offload({ try contents(of: HomePath.vault) }),
             try Vault.isRecord(present, asNewAs: saved)
         {
-            archive.files[BackupArchive.vault] = present
+            archive.files[HomePath.vault] = present
         }
         let writer = RestoredFiles(home: self)
         try await offload { [archive] in try writer.checkNothingIsInTheWay(of: archive) }
         do {
             // A vault under a boot authority cannot be recovered without them.
-            let approvals = archive.files.filter { $0.key.hasPrefix(BackupArchive.approvals) }
+            let approvals = archive.files.filter { $0.key.hasPrefix(HomePath.approvals) }
             try await offload { try writer.write(approvals) }
             try await recoverVaultIfNeeded(in: &archive, &result, code, choose)
             try await offload { [archive] in try writer.write(archive.files) }
@@ -68,7 +68,7 @@ extension Home {
             try? await ignoringCancellation { try await offload { writer.undo() } }
             throw error
         }
-        if archive.files[BackupArchive.registry] != nil {
+        if archive.files[HomePath.registry] != nil {
             result.warnings.append("the registry is as it was then. Revoke again whatever was revoked since.")
         }
         result.changed = writer.hasWritten
@@ -95,14 +95,14 @@ extension Home {
 
     private func removeForeignAttestation(from archive: inout BackupArchive) async throws -> [String] {
         var warnings: [String] = []
-        let lost = try await removeForeignKeys(in: BackupArchive.attestedKeys, from: &archive).lost
-        for id in lost { archive.files[BackupArchive.counters + "/" + id] = nil }
+        let lost = try await removeForeignKeys(in: HomePath.attestedKeys, from: &archive).lost
+        for id in lost { archive.files[HomePath.counters + "/" + id] = nil }
         if !lost.isEmpty {
             warnings.append("keys made for attestation that are lost: \(lost.count). Register new ones.")
         }
-        let key = try archive.files[BackupArchive.enrollment].flatMap(HostFiles.attestationKey(inEnrollment:))
+        let key = try archive.files[HomePath.enrollment].flatMap(HostFiles.attestationKey(inEnrollment:))
         if try await obstacle(to: key)?.code == .foreignKey {
-            archive.files[BackupArchive.enrollment] = nil
+            archive.files[HomePath.enrollment] = nil
             warnings.append("the enrollment was for other hardware. Enroll again: `enrollmentRequest()`.")
         }
         return warnings
@@ -112,7 +112,7 @@ extension Home {
         in archive: inout BackupArchive, _ result: inout Restoration, _ code: () async throws -> RecoveryCode?,
         _ choose: Vault.AccessChoice
     ) async throws {
-        guard let record = archive.files[BackupArchive.vault] else { return }
+        guard let record = archive.files[HomePath.vault] else { return }
         let storage = MemoryVaultStorage(record: record)
         let vault = try await Vault.open(in: store, storage: storage, authentication: authentication)
         defer { vault.lock() }
@@ -121,7 +121,7 @@ extension Home {
         let hasCode = try await vault.status().hasRecoveryCode
         if hasCode, let code = try await code() {
             try await vault.recover(with: code, choosing: choose)
-            (archive.files[BackupArchive.vault], result.recoveredVault) = (storage.load(), true)
+            (archive.files[HomePath.vault], result.recoveredVault) = (storage.load(), true)
         } else if obstacle.code == .bootStateMismatch {
             result.warnings.append("the vault cannot be unlocked now. \(obstacle.message)")
         } else {

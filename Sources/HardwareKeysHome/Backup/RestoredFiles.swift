@@ -19,18 +19,18 @@ final class RestoredFiles: Sendable {
             if let present = try home.contents(of: name), present != archive.files[name] { throw taken(name) }
         }
         // These would be taken for part of what is restored.
-        var strays = [BackupArchive.keychain, BackupArchive.registry].filter { archive.files[$0] != nil }.map {
+        var strays = [HomePath.keychain, HomePath.registry].filter { archive.files[$0] != nil }.map {
             $0 + "-journal"
         }
-        if archive.files[BackupArchive.vault] != nil, archive.files[BackupArchive.keychain] == nil {
-            strays.append(BackupArchive.keychain)
+        if archive.files[HomePath.vault] != nil, archive.files[HomePath.keychain] == nil {
+            strays.append(HomePath.keychain)
         }
         for name in strays where try FileSystem.exists(try home.path(inside: name)) { throw taken(name) }
     }
 
     /// The keychain goes first and its vault last. Between the two, reading a secret is an error rather than nil.
     func write(_ files: [String: Data]) throws {
-        let (first, last) = (BackupArchive.keychain, BackupArchive.vault)
+        let (first, last) = (HomePath.keychain, HomePath.vault)
         for name in [first] + files.keys.filter({ $0 != first && $0 != last }).sortedByBytes() + [last] {
             guard let contents = files[name] else { continue }
             try Task.checkCancellation()
