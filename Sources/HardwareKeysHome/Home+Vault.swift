@@ -90,9 +90,9 @@ extension Home {
         try await Keychain.delete(at: keychainFile, isSurelyKeychain: true, timeout: lockTimeout)
     }
 
-    package var vaultFile: URL { folder.appending(path: "vault") }
+    package var vaultFile: URL { folder.appending(path: HomePath.vault) }
     private var vaultStorage: FileVaultStorage { FileVaultStorage(vaultFile, timeout: lockTimeout) }
-    var keychainFile: URL { folder.appending(path: "keychain.sqlite") }
+    var keychainFile: URL { folder.appending(path: HomePath.keychain) }
 
     /// Without a vault, `context` is not called: making it may read a pipe that nobody feeds.
     package func existingVault(authenticatedBy context: () throws -> AuthenticationContext) async throws -> Vault? {

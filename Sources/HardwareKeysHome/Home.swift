@@ -64,7 +64,8 @@ public struct Home: Sendable {
     /// The named keys.
     public var keys: KeyDirectory {
         KeyDirectory(
-            at: folder.appending(path: "keys"), store: store, authentication: authentication, timeout: lockTimeout)
+            at: folder.appending(path: HomePath.keys), store: store, authentication: authentication,
+            timeout: lockTimeout)
     }
 
     /// The installed boot approvals. A TPM store that you make yourself must be given these to heed them.
@@ -79,7 +80,7 @@ public struct Home: Sendable {
 
     /// The verifier's registry, which is made if it is missing.
     public func registry() async throws -> SQLRegistry {
-        try await .sqlite(at: folder.appending(path: "registry.sqlite"), timeout: lockTimeout)
+        try await .sqlite(at: folder.appending(path: HomePath.registry), timeout: lockTimeout)
     }
 
     /// The store, for what only a TPM can do. Throws `unsupported` if it is another kind.
@@ -91,6 +92,6 @@ public struct Home: Sendable {
     }
 
     private static func bootApprovals(in folder: URL) -> BootApprovalDirectory {
-        BootApprovalDirectory(at: folder.appending(path: "boot-approvals"))
+        BootApprovalDirectory(at: folder.appending(path: HomePath.approvals))
     }
 }

@@ -7,13 +7,8 @@ package import HardwareKeysSystem
 
 /// A home's files, by their paths within it.
 package struct BackupArchive: Sendable {
-    static let (vault, keychain, registry) = ("vault", "keychain.sqlite", "registry.sqlite")
-    static let (keys, approvals) = ("keys", "boot-approvals")
-    static let (enrollment, attestedKeys, counters) = (
-        "attestation/enrollment", "attestation/keys", "attestation/counters"
-    )
-    static let singleFiles = [vault, keychain, registry, enrollment]
-    static let folders = [keys, approvals, attestedKeys, counters]
+    static let singleFiles = [HomePath.vault, HomePath.keychain, HomePath.registry, HomePath.enrollment]
+    static let folders = [HomePath.keys, HomePath.approvals, HomePath.attestedKeys, HomePath.counters]
 
     private static let format = StoredFormat("HWKB", version: 1, name: "backup")
 
@@ -34,7 +29,9 @@ package struct BackupArchive: Sendable {
             }
             return files
         }
-        guard files[Self.keychain] == nil || files[Self.vault] != nil else { throw Self.damaged("it lacks the vault") }
+        guard files[HomePath.keychain] == nil || files[HomePath.vault] != nil else {
+            throw Self.damaged("it lacks the vault")
+        }
     }
 
     /// Reads no further than the start of something that is no backup.
@@ -65,12 +62,13 @@ package struct BackupArchive: Sendable {
         }
         guard !old.isEmpty else { return }
         guard format.isClaimed(by: old) else { throw refusal("is no backup of this release") }
-        guard let saved = try unlessMalformed({ try Self(parsing: old) })?.files, let savedVault = saved[vault] else {
+        guard let saved = try unlessMalformed({ try Self(parsing: old) })?.files, let savedVault = saved[HomePath.vault]
+        else {
             return
         }
         let files = try Self(parsing: backup).files
-        guard try Vault.isRecord(files[vault] ?? Data(), asNewAs: savedVault),
-            files[keychain] != nil || saved[keychain] == nil
+        guard try Vault.isRecord(files[HomePath.vault] ?? Data(), asNewAs: savedVault),
+            files[HomePath.keychain] != nil || saved[HomePath.keychain] == nil
         else { throw refusal("holds a vault or a keychain that this home lacks") }
     }
 
