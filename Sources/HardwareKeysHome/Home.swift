@@ -12,7 +12,7 @@ public import HardwareKeysTPM2
 /// let token = try await Home().keychain().string(for: "token")
 /// ```
 ///
-/// Making a home touches neither the folder nor the hardware.
+/// Making a home does not touch the hardware, and writes nothing unless there is an interrupted restore to finish.
 public struct Home: Sendable {
     /// Where everything is kept. It is made, for its owner only, when something is first stored.
     public let folder: URL
@@ -20,7 +20,7 @@ public struct Home: Sendable {
     public let store: any HardwareKeyStore
     private(set) var authentication: AuthenticationContext
     /// How long to wait for a file that another process has locked.
-    package private(set) var lockTimeout = Wait.usualTimeout
+    package let lockTimeout: Duration
 
     /// A home on a TPM.
     ///
@@ -35,23 +35,26 @@ public struct Home: Sendable {
         authentication: AuthenticationContext = .nonInteractive, observer: OperationReport.Observer? = nil
     ) throws {
         let folder = try folder ?? Environment.defaultHome()
-        let name = tpm ?? Environment.variable("HWKEY_TPM") ?? "device"
-        let location: TPM2KeyStore.Location =
-            name == "emulator" ? .emulator(at: folder.appending(path: "emulator")) : .tcti(name)
-        let store = TPM2KeyStore(
-            location, bootApprovals: Self.bootApprovals(in: folder), timeout: timeout ?? .seconds(30))
-        store.observer = observer
-        try self.init(at: folder, store: store, authentication: authentication)
-        lockTimeout = timeout ?? lockTimeout
+        let store = try Self.store(
+            named: tpm ?? Environment.variable("HWKEY_TPM") ?? "device", for: folder, timeout ?? .seconds(30), observer)
+        try self.init(folder, store, authentication, lockTimeout: timeout ?? Wait.usualTimeout)
     }
 
     /// A home on any store. The other parameters are those of ``init(at:tpm:timeout:authentication:observer:)``.
     public init(
         at folder: URL? = nil, store: any HardwareKeyStore, authentication: AuthenticationContext = .nonInteractive
     ) throws {
-        self.folder = try folder ?? Environment.defaultHome()
+        try self.init(try folder ?? Environment.defaultHome(), store, authentication, lockTimeout: Wait.usualTimeout)
+    }
+
+    private init(
+        _ folder: URL, _ store: any HardwareKeyStore, _ authentication: AuthenticationContext, lockTimeout: Duration
+    ) throws {
+        self.folder = folder
         self.store = store
         self.authentication = authentication
+        self.lockTimeout = lockTimeout
+        try RestoredFiles(home: self).finishInterruptedRestore()
     }
 
     /// The same home, taking its PINs and approvals from `context`.
@@ -89,6 +92,17 @@ public struct Home: Sendable {
             throw HardwareKeyError(.unsupported, "This needs a TPM, and the home's store is none.")
         }
         return tpm
+    }
+
+    private static func store(
+        named name: String, for folder: URL, _ timeout: Duration, _ observer: OperationReport.Observer?
+    ) throws -> any HardwareKeyStore {
+        let location: TPM2KeyStore.Location =
+            name == "emulator" ? .emulator(at: folder.appending(path: "emulator")) : .tcti(name)
+        let store = TPM2KeyStore(
+            location, bootApprovals: bootApprovals(in: folder), timeout: timeout)
+        store.observer = observer
+        return store
     }
 
     private static func bootApprovals(in folder: URL) -> BootApprovalDirectory {

@@ -9,4 +9,5 @@ enum HomePath {
     static let enrollment = attestation + "/enrollment"
     static let attestedKeys = attestation + "/keys"
     static let counters = attestation + "/counters"
+    static let restoreJournal = "unfinished-restore"
 }

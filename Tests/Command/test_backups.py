@@ -1,6 +1,7 @@
 """`backup`, `restore` and `vault check-code`."""
 
 import hashlib
+import itertools
 import json
 import os
 import struct
@@ -34,6 +35,10 @@ def packed(files, version=1):
 
 def files_of(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def failing_at(call, number, how):
+    return f"strace -f -o /dev/null -e trace={call} -e inject={call}:{how}:when={number}"
 
 
 @pytest.fixture
@@ -132,12 +137,39 @@ def test_a_bad_backup_writes_nothing(host):
     assert not host.exists("new") and not host.exists("out")
 
 
-def test_a_restore_that_fails_takes_itself_back_and_one_that_was_killed_can_be_finished(host):
+def test_a_restore_that_fails_takes_itself_back(host):
     host.write("large", packed(unpacked(host.read("backup")) | {"registry.sqlite": bytes(1 << 20)}))
     assert host.run("ulimit -f 100; hwkey restore large --home new")[0] == 6 and not host.exists("new")
-    host("mkdir new; cp home/keychain.sqlite new")
-    host.says("hwkey secret get token --service app --home new", "is missing", 6)
-    assert host("hwkey restore backup --home new; hwkey secret get token --service app --home new") == MESSAGE
+    assert host.run(f"{failing_at('linkat', 4, 'error=ENOSPC')} hwkey restore backup --home new")[0] == 6
+    assert not host.exists("new")
+
+
+def test_a_restore_that_is_killed_at_any_step_gives_the_whole_home_or_none(host):
+    whole, outcomes = files_of(host.folder / "home"), []
+    for step in itertools.count(1):
+        status = host.run(f"{failing_at('fsync', step, 'signal=KILL')} hwkey restore backup --home h{step}")[0]
+        names = json.loads(host(f"hwkey key list --json --home h{step}"))
+        assert files_of(host.folder / f"h{step}") == (whole if names else {})
+        if status == 0:
+            break
+        outcomes.append(bool(names))
+    assert outcomes == sorted(outcomes) and not outcomes[0] and sum(outcomes) > len(whole)
+
+
+def test_an_unfinished_restore_that_cannot_be_finished_stops_every_use(host):
+    host("mkdir new; head -c 200 backup > new/unfinished-restore")
+    host.says("hwkey key create k --home new", "A restore was interrupted", 2)
+    assert list(files_of(host.folder / "new")) == ["unfinished-restore"]
+
+
+def test_approvals_count_during_a_restore_but_are_not_written_before_it(sh, start_tpm):
+    sh("openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 | tee a.key | openssl pkey -pubout -out a.pem")
+    sh("hwkey boot show --pcrs 7 --json > state; hwkey boot approve --state state --private-key a.key -o approval")
+    sh("hwkey boot install approval; hwkey vault create --boot-authority a.pem; hwkey secret set s message")
+    sh("hwkey vault recovery-code -o code; hwkey backup -o backup")
+    new = sh.on(start_tpm()).using(HWKEY_HOME="new")
+    assert new.terminal("hwkey restore backup").answer("code", "\x03").finish() != 0 and not new.exists("new")
+    assert new("hwkey restore backup --code-file code; hwkey secret get s") == MESSAGE
 
 
 def test_damage_does_not_replace_a_good_backup(host):
@@ -169,6 +201,8 @@ def test_root_follows_no_link_in_a_users_home(host):
     host.says("hwkey backup -o other", "is a link", 6)
     host.says("hwkey restore backup --home new", "is a link", 6)
     assert host("ls out") == b""
+    host("rm new/keys; cp backup new/unfinished-restore")
+    host.says("hwkey key list --home new", "as that user", 6)
 
 
 def test_check_code_needs_no_tpm_and_changes_nothing(host):

@@ -22,7 +22,8 @@ extension Home {
 
     /// Brings back all of a ``backup()`` that works on this home's hardware. If it throws, the home is as it was.
     ///
-    /// Nothing is overwritten: a file that the home has with other contents makes it throw `alreadyExists`.
+    /// Nothing is overwritten: a file that the home has with other contents makes it throw `alreadyExists`. If the
+    /// process dies meanwhile, the next ``Home`` on this folder finds all of the backup or none of it.
     ///
     /// - Parameters:
     ///   - backup: The backup.
@@ -58,20 +59,15 @@ extension Home {
         }
         let writer = RestoredFiles(home: self)
         try await offload { [archive] in try writer.checkNothingIsInTheWay(of: archive) }
-        do {
-            // A vault under a boot authority cannot be recovered without them.
-            let approvals = archive.files.filter { $0.key.hasPrefix(HomePath.approvals) }
-            try await offload { try writer.write(approvals) }
+        // A vault under a boot authority cannot be recovered without them.
+        let approvals = archive.files.filter { $0.key.hasPrefix(HomePath.approvals) }.map(\.value)
+        try await BootApprovalFiles.$presented.withValue(approvals) {
             try await recoverVaultIfNeeded(in: &archive, &result, code, choose)
-            try await offload { [archive] in try writer.write(archive.files) }
-        } catch {
-            try? await ignoringCancellation { try await offload { writer.undo() } }
-            throw error
         }
+        result.changed = try await offload { [archive] in try writer.write(archive) }
         if archive.files[HomePath.registry] != nil {
             result.warnings.append("the registry is as it was then. Revoke again whatever was revoked since.")
         }
-        result.changed = writer.hasWritten
         return result
     }
 

@@ -3,16 +3,18 @@ import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysSystem
 
-/// Writes a backup's files into a home, and can take them back.
+/// Writes a backup's files into a home: all of them, or none.
 ///
-/// A file that is there with the same contents counts as written, so a restore that was killed can be run again.
+/// First the whole backup goes into the home as one file, the journal. If the process dies after that, the next one to
+/// open the home writes the rest from it.
 final class RestoredFiles: Sendable {
     private let home: Home
     private let made = Locked((files: [String](), folders: [String]()))
 
     init(home: Home) { self.home = home }
 
-    var hasWritten: Bool { made.withLock { !$0.files.isEmpty } }
+    private var folder: String { home.folder.filePath }
+    private var journalPath: String { folder + "/" + HomePath.restoreJournal }
 
     func checkNothingIsInTheWay(of archive: BackupArchive) throws {
         for name in archive.files.keys.sortedByBytes() {
@@ -28,26 +30,79 @@ final class RestoredFiles: Sendable {
         for name in strays where try FileSystem.exists(try home.path(inside: name)) { throw taken(name) }
     }
 
-    /// The keychain goes first and its vault last. Between the two, reading a secret is an error rather than nil.
-    func write(_ files: [String: Data]) throws {
-        let (first, last) = (HomePath.keychain, HomePath.vault)
-        for name in [first] + files.keys.filter({ $0 != first && $0 != last }).sortedByBytes() + [last] {
-            guard let contents = files[name] else { continue }
-            try Task.checkCancellation()
-            let path = try home.path(inside: name)
-            try noteMissingFolders(above: path)
-            if try FileSystem.create(path, with: contents) {
-                made.withLock { $0.files.append(path) }
-            } else if try home.contents(of: name) != contents {
-                throw taken(name)
+    /// - Returns: False if all of it was there already.
+    func write(_ archive: BackupArchive) throws -> Bool {
+        guard try archive.files.contains(where: { try home.contents(of: $0.key) != $0.value }) else { return false }
+        try noteMissingFolders(above: journalPath)
+        do {
+            try FileSystem.makeFolder(folder)
+            try FileSystem.withLockedFolder(folder, timeout: home.lockTimeout) { try writeWithJournal(archive) }
+        } catch {
+            let folders = made.withLock(\.folders)
+            for folder in folders.sorted(by: { $0.count > $1.count }) { FileSystem.removeEmptyFolder(folder) }
+            throw error
+        }
+        return true
+    }
+
+    /// Costs one look at the disk when there is nothing to finish.
+    func finishInterruptedRestore() throws {
+        guard FileSystem.isRegularFile(journalPath) else { return }
+        do {
+            try FileSystem.withLockedFolder(folder, timeout: home.lockTimeout) {
+                guard let journal = try home.contents(of: HomePath.restoreJournal) else { return }
+                // That user could have made the journal, and swap a folder for a link while root writes.
+                guard Ownership.user(of: folder) == nil else {
+                    throw HardwareKeyError(.storageFailure, "The home is another user's. Use it once as that user.")
+                }
+                _ = try createMissingFiles(of: try BackupArchive(parsing: journal))
+                try FileSystem.remove(journalPath)
+            }
+        } catch {
+            throw error.reworded {
+                "A restore was interrupted, and cannot be finished from \(journalPath.quoted). \($0) To give up, move "
+                    + "that file away."
             }
         }
     }
 
-    func undo() {
-        let (files, folders) = made.withLock { $0 }
-        for path in files.reversed() { _ = try? FileSystem.remove(path) }
-        for folder in folders.sorted(by: { $0.count > $1.count }) { FileSystem.removeEmptyFolder(folder) }
+    private func writeWithJournal(_ archive: BackupArchive) throws {
+        try checkNothingIsInTheWay(of: archive)
+        do {
+            guard try create(HomePath.restoreJournal, with: try archive.encoded()) else {
+                throw taken(HomePath.restoreJournal)
+            }
+            for name in try createMissingFiles(of: archive) where try home.contents(of: name) != archive.files[name] {
+                throw taken(name)
+            }
+            try FileSystem.remove(journalPath)
+        } catch {
+            // The journal goes last.
+            for path in made.withLock(\.files).reversed() { _ = try? FileSystem.remove(path) }
+            throw error
+        }
+    }
+
+    /// The keychain goes first and its vault last. Between the two, a program that is running gets an error rather than nil.
+    ///
+    /// - Returns: The names that were taken.
+    private func createMissingFiles(of archive: BackupArchive) throws -> [String] {
+        let (first, last) = (HomePath.keychain, HomePath.vault)
+        let others = archive.files.keys.filter { $0 != first && $0 != last }.sortedByBytes()
+        var taken: [String] = []
+        for name in [first] + others + [last] {
+            try Task.checkCancellation()
+            if let contents = archive.files[name], try !create(name, with: contents) { taken.append(name) }
+        }
+        return taken
+    }
+
+    private func create(_ name: String, with contents: Data) throws -> Bool {
+        let path = try home.path(inside: name)
+        try noteMissingFolders(above: path)
+        guard try FileSystem.create(path, with: contents) else { return false }
+        made.withLock { $0.files.append(path) }
+        return true
     }
 
     private func noteMissingFolders(above path: String) throws {

@@ -23,13 +23,12 @@ public struct BootApprovalDirectory: Sendable {
     }
 
     /// Every valid approval in the folder. One bad file must not lock a key out, so such files are passed over.
-    public func approvals() async throws -> [BootApproval] {
+    public func approvals() async throws -> [BootApproval] { try await Self.approvals(in: self) }
+
+    static func approvals(in directory: Self?) async throws -> [BootApproval] {
         try await offload {
-            try FileSystem.names(in: folder).filter { $0.hasSuffix(".json") }.compactMap { name in
-                try unlessMalformed {
-                    try FileSystem.contents(of: folder + "/" + name, limit: Limit.smallFile).map(
-                        BootApproval.init(dataRepresentation:))
-                }
+            try BootApprovalFiles.all(in: directory?.folder).compactMap { file in
+                try unlessMalformed { try BootApproval(dataRepresentation: file) }
             }
         }
     }
