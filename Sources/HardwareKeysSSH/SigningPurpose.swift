@@ -47,9 +47,26 @@ enum SigningPurpose {
         let namesHost = method == "publickey-hostbound-v00@openssh.com"
         guard service == "ssh-connection", namesHost || method == "publickey", try reader.flag() else { return nil }
         _ = try reader.sshString()  // The algorithm.
-        guard try reader.sshString() == key else { return nil }
+        // With a certificate, ssh names that here and asks the plain key to sign.
+        let named = try reader.sshString()
+        guard try named == key || isCertificate(named, of: key) else { return nil }
         if namesHost { _ = try reader.sshString() }
         return .login(user: user)
+    }
+
+    private static func isCertificate(_ certificate: Data, of key: Data) throws -> Bool {
+        var (certified, plain) = (ByteReader(certificate), ByteReader(key))
+        guard let count = keyFieldCount(ofCertificateType: try certified.sshText()) else { return false }
+        _ = try certified.sshString()  // The nonce.
+        _ = try plain.sshString()  // The type.
+        for _ in 0..<count {
+            guard try certified.sshString() == plain.sshString() else { return false }
+        }
+        return plain.isAtEnd
+    }
+
+    private static func keyFieldCount(ofCertificateType type: String) -> Int? {
+        type.hasSuffix(certificateSuffix) ? keyFieldCounts[String(type.dropLast(certificateSuffix.count))] : nil
     }
 
     /// PROTOCOL.sshsig.
@@ -64,10 +81,7 @@ enum SigningPurpose {
 
     /// PROTOCOL.certkeys.
     private static func readCertificate(from reader: inout ByteReader, key: Data) throws -> Self? {
-        let type = try reader.sshText()
-        guard type.hasSuffix(certificateSuffix),
-            let keyFieldCount = keyFieldCounts[String(type.dropLast(certificateSuffix.count))]
-        else { return nil }
+        guard let keyFieldCount = keyFieldCount(ofCertificateType: try reader.sshText()) else { return nil }
         _ = try reader.sshString()  // The nonce.
         for _ in 0..<keyFieldCount { _ = try reader.sshString() }
         _ = try reader.integer(UInt64.self)  // The serial number.

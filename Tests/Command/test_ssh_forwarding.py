@@ -59,6 +59,14 @@ def test_a_remote_host_can_log_in_and_sign_files_and_certificates_but_no_more(cl
     client(remotely(login, client.folder, "ssh-add -T k.pub"))
 
 
+@pytest.mark.parametrize("holder", ["ours", "other"])
+def test_a_remote_host_can_log_in_with_a_certificate(client, login, key, other_agent, holder):
+    client.start_agent("--proxy other")
+    client(f"ssh-keygen -q -s ca -I id -n {getpass.getuser()} k.pub soft.pub")
+    client({"ours": "hwkey ssh-certificate k k-cert.pub", "other": "ssh-add soft"}[holder])
+    assert client(remotely(login, client.folder, login)).endswith(b"in\n")
+
+
 @pytest.mark.parametrize("flag", [b"\1", b"\2", b"", b"\0\0"])
 def test_a_forwarded_connection_stays_so_and_its_messages_are_parsed_exactly(client, key, other_agent, flag):
     client.start_agent("--proxy other")
@@ -78,6 +86,7 @@ def test_a_forwarded_connection_stays_so_and_its_messages_are_parsed_exactly(cli
         certificate + strings(blob),
     ]
     bad = [b"eyJhbGciOiJFUzI1NiJ9.e30", bytes(32), login(session=bytes(999)), login(service=b"x"), login(signer=b"x")]
+    bad += [login(signer=strings(b"ecdsa-sha2-nistp256-cert-v01@openssh.com", bytes(32), b"nistp256", bytes(65)))]
     bad += [certificate + strings(b"x"), b"SSHSIG" + strings(b"git", b"", b"sha512", bytes(65))]
     bad += [message + b"\0" for message in good] + [message[:-1] for message in good]
     assert [remote.ask_to_sign(key, message).has_signed() for message in good + bad] == [True] * 4 + [False] * len(bad)
