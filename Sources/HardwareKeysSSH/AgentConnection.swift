@@ -4,7 +4,7 @@ import HardwareKeysEncoding
 import HardwareKeysSystem
 
 /// Answers one client of the agent, and decides what it may do.
-package final class AgentConnection: Sendable {
+package final class AgentConnection: Conversation {
     private let agent: SSHAgent
     private let process: Int32?
     private let other: OtherAgent?

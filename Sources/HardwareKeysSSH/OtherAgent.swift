@@ -32,13 +32,8 @@ final class OtherAgent: Sendable {
         do {
             return try await offload {
                 guard let socket = try self.socket() else { return AgentMessage.failure }
-                try socket.send(try message.prefixed(by: UInt32.self))
-                let deadline = ContinuousClock.now + timeout
-                let length = try ByteReader.parse(try Self.read(4, from: socket, until: deadline)) {
-                    try $0.integer(UInt32.self)
-                }
-                try Limit.check(Int(length), atMost: Limit.protocolMessage, "Its answer")
-                return try Self.read(Int(length), from: socket, until: deadline)
+                try socket.send(message: message)
+                return try socket.receiveMessage(until: .now + timeout)
             }
         } catch {
             close()
@@ -75,18 +70,5 @@ final class OtherAgent: Sendable {
             guard case .open(let socket) = state else { return nil }
             return socket
         }
-    }
-
-    private static func read(_ count: Int, from socket: File, until deadline: ContinuousClock.Instant) throws -> Data {
-        var (bytes, filled) = (Data(count: count), 0)
-        while filled < count {
-            try Task.checkCancellation()
-            guard .now < deadline else { throw HardwareKeyError(.timedOut, "It did not answer in time.") }
-            guard try socket.wait(for: POLLIN, until: .now + Wait.cancellationDelay) else { continue }
-            let more = try bytes.withUnsafeMutableBytes { try socket.read(into: .init(rebasing: $0[filled...])) }
-            guard more > 0 else { throw HardwareKeyError(.storageFailure, "It hung up.") }
-            filled += more
-        }
-        return bytes
     }
 }

@@ -8,7 +8,7 @@ extension SSHAgent {
         Task { await reviewKeys() }
         try await RequestServer.serve(on: listener, log: log) { client in
             guard let peer = client.peer, peer.user == geteuid() || peer.user == 0 else { return nil }
-            return AgentConnection(to: self, from: peer.process).respond
+            return AgentConnection(to: self, from: peer.process)
         }
     }
 }

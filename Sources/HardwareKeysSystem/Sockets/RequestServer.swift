@@ -1,4 +1,4 @@
-package import FoundationEssentials
+import FoundationEssentials
 import Glibc
 import HardwareKeysEncoding
 
@@ -7,16 +7,15 @@ import HardwareKeysEncoding
 /// One thread watches all clients, so one that stalls costs only a descriptor. When those run short, idle clients make
 /// room for new ones. A request's task is cancelled if its client hangs up.
 package final class RequestServer {
-    package typealias Responder = @Sendable (_ request: Data) async -> Data
-    /// Gives a new client its own responder, or nil to turn it away.
-    package typealias Admission = @Sendable (_ client: File) -> Responder?
+    /// Gives a new client its conversation, or nil to turn it away.
+    package typealias Admission = @Sendable (_ client: File) -> (any Conversation)?
     private typealias Answer = (client: Int, response: Data)
 
     private let listener: File
     private let admit: Admission
     private let log: (String) -> Void
     private let answers = Locked<[Answer]>([])
-    private let bell: (reading: File, writing: File)
+    private let bell: Bell
     /// By a number that, unlike a descriptor, is never used again.
     private var clients: [Int: ServedClient] = [:]
     private var lastNumber = 0
@@ -24,23 +23,31 @@ package final class RequestServer {
     private var pausedUntil: ContinuousClock.Instant?
     private var lastComplaint: ContinuousClock.Instant?
 
-    /// Never returns, unless the listener itself fails.
+    /// Ends when the task is cancelled, or the listener itself fails.
     package static func serve(
         on listener: File, log: @escaping @Sendable (String) -> Void, admit: @escaping Admission
     ) async throws {
-        try await offload {
-            let server = try RequestServer(listener, admit, log)
-            while true { try server.step() }
+        let bell = try Bell()
+        try await withTaskCancellationHandler {
+            try await offload {
+                let server = try RequestServer(listener, bell, admit, log)
+                while true {
+                    try Task.checkCancellation()
+                    try server.step()
+                }
+            }
+        } onCancel: {
+            bell.ring()
         }
     }
 
     private init(
-        _ listener: File, _ admit: @escaping Admission, _ log: @escaping (String) -> Void
+        _ listener: File, _ bell: Bell, _ admit: @escaping Admission, _ log: @escaping (String) -> Void
     ) throws {
         self.listener = listener
         self.admit = admit
         self.log = log
-        bell = try File.pipe()
+        self.bell = bell
         guard fcntl(listener.descriptor, F_SETFL, O_NONBLOCK) == 0 else { throw Failure.system("use \(listener.name)") }
     }
 
@@ -52,13 +59,15 @@ package final class RequestServer {
 
     private func step() throws {
         if let end = pausedUntil, end <= .now { pausedUntil = nil }
+        let nextDeadline = dropOverdueClients()
         let numbers = Array(clients.keys)
         func watch(_ file: File, _ events: Int32) -> pollfd {
             pollfd(fd: file.descriptor, events: Int16(events), revents: 0)
         }
         var watched = clients.values.map { watch($0.socket, $0.awaitedEvents) }
         watched += [watch(bell.reading, POLLIN), watch(listener, pausedUntil == nil ? POLLIN : 0)]
-        guard poll(&watched, nfds_t(watched.count), pausedUntil?.millisecondsToWait ?? -1) >= 0 else {
+        let wakeUp = [pausedUntil, nextDeadline].compactMap(\.self).min()
+        guard poll(&watched, nfds_t(watched.count), wakeUp?.millisecondsToWait ?? -1) >= 0 else {
             // Memory is short, or the limit was lowered below what is open.
             if errno != EINTR, !makeRoom() { usleep(50_000) }
             return
@@ -68,6 +77,17 @@ package final class RequestServer {
         }
         if watched[numbers.count].revents != 0 { try deliverAnswers() }
         if watched[numbers.count + 1].revents != 0 { try acceptClients() }
+    }
+
+    /// Returns the earliest deadline of the others.
+    private func dropOverdueClients() -> ContinuousClock.Instant? {
+        let now = ContinuousClock.now
+        var earliest: ContinuousClock.Instant?
+        for (number, client) in clients {
+            guard let deadline = client.deadline else { continue }
+            if deadline <= now { clients[number] = nil } else { earliest = min(earliest ?? deadline, deadline) }
+        }
+        return earliest
     }
 
     /// Drops the client if `body` fails.
@@ -84,25 +104,28 @@ package final class RequestServer {
     private func handle(_ events: Int32, of client: ServedClient, _ number: Int) throws {
         guard events & (POLLHUP | POLLERR | POLLNVAL) == 0 else { throw ServedClient.Gone() }
         if events & POLLOUT != 0 { return try client.sendMore() }
-        guard let request = try client.receiveMore() else { return }
+        guard let request = try client.receiveMore().map({ Locked($0) }) else { return }
         client.waitFor(
-            Task { [respond = client.respond, answers, bell = bell.writing] in
-                let response = await respond(request)
+            Task { [conversation = client.conversation, answers, bell] in
+                let response = await conversation.respond(to: request.withLock { $0 })
+                request.withLock { $0.overwrite() }
                 let isFirst = answers.withLock { answers in
                     answers.append((number, response))
                     return answers.count == 1
                 }
-                if isFirst { try? bell.write(Data([1])) }
+                if isFirst { bell.ring() }
             })
     }
 
     private func deliverAnswers() throws {
         _ = try bell.reading.read(upTo: 1)
-        let ready = answers.withLock { answers in
+        var ready = answers.withLock { answers in
             defer { answers = [] }
             return answers
         }
-        for (number, response) in ready { attend(to: number) { try $0.answer(with: response) } }
+        for index in ready.indices {
+            attend(to: ready[index].client) { try $0.answer(with: &ready[index].response) }
+        }
     }
 
     /// A few at a time, so that a flood of them does not hold up the others.
@@ -120,9 +143,9 @@ package final class RequestServer {
                 return
             }
             guard let socket else { return }
-            guard let respond = admit(socket) else { continue }
+            guard let conversation = admit(socket) else { continue }
             lastNumber += 1
-            clients[lastNumber] = ServedClient(socket, respond: respond)
+            clients[lastNumber] = ServedClient(socket, conversation: conversation)
         }
     }
 
@@ -142,4 +165,14 @@ package final class RequestServer {
     }
 
     private func pause() { pausedUntil = .now + .milliseconds(50) }
+}
+
+/// Wakes a thread in `poll`. It holds both ends of its pipe, since writing to one without a reader kills the process.
+private final class Bell: Sendable {
+    let reading: File
+    private let writing: File
+
+    init() throws { (reading, writing) = try File.pipe() }
+
+    func ring() { try? writing.write(Data([1])) }
 }
