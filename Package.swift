@@ -9,9 +9,14 @@ func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
     .target(name: name, dependencies: dependencies, swiftSettings: settings)
 }
 
-let libraries = ["", "TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing", "Home", "Kit"]
-    .map { "HardwareKeys" + $0 }
-let everything: [Target.Dependency] = (libraries + ["HardwareKeysSSH", "HardwareKeysAge"]).map { .target(name: $0) }
+let libraries = [
+    "", "TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing", "Home",
+    "Kit",
+]
+.map { "HardwareKeys" + $0 }
+let everything: [Target.Dependency] = (libraries + ["HardwareKeysSSH", "HardwareKeysAge"]).map {
+    .target(name: $0)
+}
 let products: [Product] =
     libraries.map { .library(name: $0, targets: [$0]) }
     + ["hwkey", "age-plugin-hwkey"].map { .executable(name: $0, targets: [$0]) }
@@ -47,8 +52,13 @@ let package = Package(
         module("HardwareKeysTesting", ["HardwareKeysAttesting"]),
         module("HardwareKeysSSH", ["HardwareKeys"]),
         module("HardwareKeysAge", ["HardwareKeysECIES"]),
-        module("HardwareKeysHome", ["HardwareKeysTPM2", "HardwareKeysSealedStorage", "HardwareKeysAttestation"]),
-        module("HardwareKeysKit", ["HardwareKeysHome", "HardwareKeysECIES", "HardwareKeysIdentity"]),
+        module(
+            "HardwareKeysHome",
+            [
+                "HardwareKeysTPM2", "HardwareKeysSSH", "HardwareKeysSealedStorage", "HardwareKeysAttestation",
+            ]),
+        module(
+            "HardwareKeysKit", ["HardwareKeysHome", "HardwareKeysECIES", "HardwareKeysIdentity"]),
         module("HardwareKeysProgram", ["HardwareKeysHome", "CHardwareKeysQuickStart"]),
 
         .executableTarget(

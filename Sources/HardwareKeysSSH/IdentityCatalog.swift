@@ -51,7 +51,7 @@ final class IdentityCatalog: Sendable {
         if identities.count > Self.usualAttempts {
             remarks.append(
                 "The agent offers \(identities.count) keys and certificates, and most servers give up after "
-                    + "\(Self.usualAttempts). Serve fewer with `SSHAgent(only:)`, or choose one for each host with ssh's "
+                    + "\(Self.usualAttempts). Serve fewer with `only:`, or choose one for each host with ssh's "
                     + "IdentityFile and IdentitiesOnly.")
         }
         logOnce(remarks + certificateRemarks)

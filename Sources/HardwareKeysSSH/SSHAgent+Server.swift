@@ -1,11 +1,17 @@
-import FoundationEssentials
 import Glibc
+import HardwareKeys
 package import HardwareKeysSystem
 
 extension SSHAgent {
     /// Serves this user and root.
     package func serve(on listener: File) async throws {
-        Task { await reviewKeys() }
+        if let otherAgent, let ownPath = listener.ownPath,
+            FileSystem.resolved(otherAgent) == FileSystem.resolved(ownPath)
+        {
+            throw HardwareKeyError(.invalidInput, "`proxying:` names this agent's own socket. Give the other agent's.")
+        }
+        let review = Task { await reviewKeys() }
+        defer { review.cancel() }
         try await RequestServer.serve(on: listener, log: log) { client in
             guard let peer = client.peer, peer.user == geteuid() || peer.user == 0 else { return nil }
             return AgentConnection(to: self, from: peer.process)

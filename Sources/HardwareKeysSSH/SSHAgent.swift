@@ -37,6 +37,6 @@ package struct SSHAgent: Sendable {
 
     /// Logs now what the first client would otherwise run into.
     func reviewKeys() async {
-        do { _ = try await catalog.identities() } catch { log("\(error)") }
+        do { _ = try await catalog.identities() } catch { if !(error is CancellationError) { log("\(error)") } }
     }
 }

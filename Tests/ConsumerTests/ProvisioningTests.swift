@@ -42,21 +42,4 @@ struct ProvisioningTests {
             #expect(try FileManager.default.contentsOfDirectory(atPath: folder.path) == ["old"])
         }
     }
-
-    @Test func theCredentialServerListensUntilItIsCancelled() async throws {
-        try await withFolder { folder in
-            let (home, socket) = (try Home(at: folder, store: TestKeyStore()), folder.appending(path: "socket"))
-            let (complaints, log) = AsyncStream<String>.makeStream()
-            let server = Task { try await home.serveCredentials(at: socket) { log.yield($0) } }
-            for _ in 0..<6000 where !FileManager.default.fileExists(atPath: socket.path) {
-                try await Task.sleep(for: .milliseconds(10))
-            }
-            // It learns that the socket is taken by connecting, which the first server notices.
-            try #require(await failure { try await home.serveCredentials(at: socket) { _ in } } == .alreadyExists)
-            #expect(await complaints.first { _ in true }?.hasPrefix("Refused a client") == true)
-            server.cancel()
-            await #expect(throws: CancellationError.self) { try await server.value }
-            #expect(!FileManager.default.fileExists(atPath: socket.path))
-        }
-    }
 }

@@ -72,6 +72,9 @@ public final class AuthenticationContext: Sendable {
         questions.withdrawAll()
     }
 
+    package var hasPrompt: Bool { prompt != nil }
+    package var hasApprover: Bool { approver != nil }
+
     static func invalidation(_ code: HardwareKeyError.Code) -> HardwareKeyError {
         HardwareKeyError(code, "The authentication context was invalidated. Try again.")
     }

@@ -13,11 +13,7 @@ extension Home {
     ///   - socket: Where to listen. Only root is answered.
     ///   - log: Told why a unit was refused. It never gets a secret.
     public func serveCredentials(at socket: URL, log: @escaping @Sendable (String) -> Void) async throws {
-        guard let listener = try File.listenUnlessTaken(at: socket.filePath) else {
-            throw HardwareKeyError.socketTaken(socket.filePath)
-        }
-        defer { _ = try? FileSystem.remove(socket.filePath) }
-        try await serveCredentials(on: listener, log: log)
+        try await Self.listening(at: socket) { try await serveCredentials(on: $0, log: log) }
     }
 
     package func serveCredentials(on listener: File, log: @escaping @Sendable (String) -> Void) async throws {

@@ -86,8 +86,11 @@ extension File {
         return hwk_peer(descriptor, &user, &process) == 0 ? (user, process) : nil
     }
 
-    /// The path that this socket listens on.
-    package var ownAddress: Data? { address(from: getsockname) }
+    /// The path that this socket listens on. Nil unless it is a Unix socket that has one.
+    package var ownPath: String? {
+        let bytes = address(from: getsockname)?.prefix { $0 != 0 } ?? Data()
+        return bytes.isEmpty ? nil : String(decoding: bytes, as: UTF8.self)
+    }
 
     /// The name that the other side gave itself. An abstract one starts with a zero byte.
     package var peerAddress: Data? { address(from: getpeername) }

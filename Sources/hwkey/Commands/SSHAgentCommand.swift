@@ -4,8 +4,6 @@ import HardwareKeysEncoding
 import HardwareKeysHome
 import HardwareKeysSSH
 import HardwareKeysSystem
-import HardwareKeysTPM2
-import HardwareKeysTPM2Wire
 
 extension Option {
     fileprivate static let servedKey = Option(
@@ -30,35 +28,26 @@ extension Command {
 }
 
 extension Invocation {
-    fileprivate func obstacles(to keys: [HardwareKey]) async throws -> [(any Error)?] {
+    @Sendable fileprivate func checkCredentials(of key: HardwareKey) throws {
         let canAsk = Console.canAsk || has(.askOnTerminal)
         let hasApprover = has(.approverCommand) || Environment.variable("HWKEY_APPROVER_COMMAND") != nil
-        func checkCredentials(of key: HardwareKey) throws {
-            if key.accessControl.approver != nil, !hasApprover {
-                throw HardwareKeyError(.notApproved, "It needs approvals. Start the agent with --approver-command.")
-            }
-            guard key.accessControl.requiresPIN else { return }
-            guard try key.authentication.givenPIN(for: key.dataRepresentation) != nil || canAsk else {
-                throw HardwareKeyError(
-                    .pinRequired,
-                    "It needs a PIN, and there is no way to ask. Start the agent with SSH_ASKPASS set, or --ask-on-terminal."
-                )
-            }
+        if key.accessControl.approver != nil, !hasApprover {
+            throw HardwareKeyError(.notApproved, "It needs approvals. Start the agent with --approver-command.")
         }
-        let inTPM = try? await home.tpm().obstacles(to: keys)
-        return keys.enumerated().map { index, key in
-            do { try checkCredentials(of: key) } catch { return error }
-            return inTPM?[index]
+        guard key.accessControl.requiresPIN else { return }
+        guard try key.authentication.givenPIN(for: key.dataRepresentation) != nil || canAsk else {
+            throw HardwareKeyError(
+                .pinRequired,
+                "It needs a PIN, and there is no way to ask. Start the agent with SSH_ASKPASS set, or --ask-on-terminal."
+            )
         }
     }
 }
 
 private func serveSSH(_ call: Invocation) async throws {
     let memory = Duration.seconds(try call.number(.rememberPIN, in: 0...31_536_000) ?? 60)
-    var agent = SSHAgent(
-        keys: call.home.authenticated(by: try call.authentication(remembering: memory)).keys,
-        only: call.values(of: .servedKey),
-        refusing: ApprovalReference.all, findObstacles: call.obstacles(to:), log: Console.log)
+    var agent = call.home.authenticated(by: try call.authentication(remembering: memory)).sshAgent(
+        only: call.values(of: .servedKey), checkingCredentials: call.checkCredentials, log: Console.log)
     agent.signsAnythingForwarded = call.has(.signAnything)
     agent.otherAgent = call[.proxy]
     guard agent.otherAgent != "" else {
@@ -71,9 +60,5 @@ private func serveSSH(_ call: Invocation) async throws {
         agent.confirm = { try await Console.confirm($0, within: patience) }
     }
     let listener = try call.listen { "The agent is listening. Set SSH_AUTH_SOCK to \($0)." }
-    let ownPath = String(decoding: listener.ownAddress?.prefix { $0 != 0 } ?? Data(), as: UTF8.self)
-    if let other = agent.otherAgent, FileSystem.resolved(other) == FileSystem.resolved(ownPath) {
-        throw HardwareKeyError.usage("--proxy names this agent's own socket. Give the other agent's.")
-    }
     try await agent.serve(on: listener)
 }

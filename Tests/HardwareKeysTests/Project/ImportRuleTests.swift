@@ -24,7 +24,7 @@ struct ImportRuleTests {
         "Age": ["ECIES"],
         "hwkey": ["Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
         "age-plugin-hwkey": ["Program", "Age"],
-        "Home": ["TPM2", "SealedStorage", "Attestation"],
+        "Home": ["TPM2", "SSH", "SealedStorage", "Attestation"],
         "Kit": ["Home", "ECIES", "Identity"],
         "Program": ["Home", "CSystem", "CQuickStart"],
     ]

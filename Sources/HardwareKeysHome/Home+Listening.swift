@@ -1,0 +1,17 @@
+import FoundationEssentials
+import HardwareKeys
+import HardwareKeysSystem
+
+extension Home {
+    /// Runs a server on a socket that is gone afterwards.
+    static func listening(at socket: URL, _ serve: (File) async throws -> Void)
+        async throws
+    {
+        guard let listener = try await offload({ try File.listenUnlessTaken(at: socket.filePath) })
+        else {
+            throw HardwareKeyError.socketTaken(socket.filePath)
+        }
+        defer { _ = try? FileSystem.remove(socket.filePath) }
+        try await serve(listener)
+    }
+}

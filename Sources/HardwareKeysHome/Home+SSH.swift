@@ -1,0 +1,80 @@
+public import FoundationEssentials
+package import HardwareKeys
+import HardwareKeysEncoding
+package import HardwareKeysSSH
+import HardwareKeysSystem
+import HardwareKeysTPM2
+import HardwareKeysTPM2Wire
+
+extension Home {
+    /// Is an SSH agent for the signing keys until the task is cancelled.
+    ///
+    /// PINs and approvals come from the home's authentication context.
+    ///
+    /// - Parameters:
+    ///   - socket: Where to listen: the value for `SSH_AUTH_SOCK`. Only this user and root are answered.
+    ///   - names: The keys to serve; all when nil.
+    ///   - otherAgent: The socket of an agent that gets `ssh-add` and the requests for other keys.
+    ///   - signsAnythingForwarded: Lets hosts that the agent is forwarded to have more signed than SSH's own messages.
+    ///   - confirm: Asked before each signature, with a question for the user. When the client hangs up, it is cancelled.
+    ///   - log: Told why a key is not offered or a request was refused. It never gets a secret.
+    public func serveSSHAgent(
+        at socket: URL, only names: [String]? = nil, proxying otherAgent: URL? = nil,
+        signsAnythingForwarded: Bool = false, confirm: (@Sendable (String) async throws -> Bool)? = nil,
+        log: @escaping @Sendable (String) -> Void
+    ) async throws {
+        guard names?.isEmpty != true else {
+            throw HardwareKeyError(.invalidInput, "The list of keys to serve is empty. Name some, or give nil for all.")
+        }
+        var agent = sshAgent(only: names ?? [], checkingCredentials: Self.checkCredentials, log: log)
+        agent.otherAgent = otherAgent?.filePath
+        agent.signsAnythingForwarded = signsAnythingForwarded
+        agent.confirm = confirm
+        try await Self.listening(at: socket, agent.serve)
+    }
+
+    /// Keeps what `ssh-keygen -s` wrote with the key, for the agent to offer. It needs no hardware.
+    ///
+    /// A certificate replaces the one from the same authority.
+    ///
+    /// - Parameters:
+    ///   - certificates: One a line.
+    ///   - name: The key's name.
+    ///   - removingOthers: Whether those from other authorities go too.
+    /// - Returns: Warnings for people, such as that a certificate has expired.
+    @discardableResult
+    public func installSSHCertificates(_ certificates: Data, forKeyNamed name: String, removingOthers: Bool = false)
+        async throws -> [String]
+    {
+        let key = try await keys.requiredKey(named: name)
+        return try await offload {
+            try keys.installSSHCertificates(certificates, for: key, only: removingOthers).warnings
+        }
+    }
+
+    /// - Parameter checkCredentials: Throws for a key whose PIN or approval there is no way to get.
+    package func sshAgent(
+        only names: [String], checkingCredentials checkCredentials: @escaping @Sendable (HardwareKey) throws -> Void,
+        log: @escaping @Sendable (String) -> Void
+    ) -> SSHAgent {
+        let findObstacles: SSHAgent.ObstacleSearch = { keys in
+            let inHardware = try? await tpm().obstacles(to: keys)
+            return keys.enumerated().map { index, key in
+                do { try checkCredentials(key) } catch { return error }
+                return inHardware?[index]
+            }
+        }
+        return SSHAgent(
+            keys: keys, only: names, refusing: ApprovalReference.all, findObstacles: findObstacles, log: log)
+    }
+
+    @Sendable private static func checkCredentials(of key: HardwareKey) throws {
+        let context = key.authentication
+        if key.accessControl.approver != nil, !context.hasApprover {
+            throw HardwareKeyError(.notApproved, "It needs approvals, and the authentication context has no approver.")
+        }
+        if key.accessControl.requiresPIN, try context.givenPIN(for: key.dataRepresentation) == nil, !context.hasPrompt {
+            throw HardwareKeyError(.pinRequired, "It needs a PIN, and the authentication context has no PIN or prompt.")
+        }
+    }
+}
