@@ -28,6 +28,22 @@ struct ServingTests {
         }
     }
 
+    @Test func aProgramGetsSecretsInVariablesAndFiles() async throws {
+        try await withFolder { folder in
+            let keychain = try await Home(at: folder, store: TestKeyStore()).keychain()
+            try await keychain.import(try SecretsFile(parsing: Data("A=one\nB=two\n".utf8)))
+            let path = try await keychain.withEnvironment(all: true, variables: ["C": "A"], files: ["F": "B"]) {
+                let seen = try await run(#"echo "$A ${B-unset} $C $(cat "$F")""#, in: folder, with: $0)
+                #expect(seen == (0, "one unset one two\n"))
+                return try #require($0["F"])
+            }
+            #expect((try? FileManager.default.destinationOfSymbolicLink(atPath: path))?.contains("memfd") != true)
+            #expect(await failure { try await keychain.withEnvironment(files: ["F": "none"]) { _ in } } == .notFound)
+            try await keychain.set(Data([0xff]), for: "binary")
+            #expect(await failure { try await keychain.withEnvironment(all: true) { _ in } } == .invalidInput)
+        }
+    }
+
     @Test func theSSHAgentServesOpenSSHUntilItIsCancelled() async throws {
         try await withFolder { folder in
             let (home, socket) = (try Home(at: folder, store: TestKeyStore()), folder.appending(path: "agent"))

@@ -77,14 +77,17 @@ extension Keychain {
 
     /// Gives an item a name that is not yet taken in this service.
     public func rename(_ name: String, to newName: String) async throws {
-        let missing = HardwareKeyError(
-            .notFound, "There is no secret \(name.quoted) in the service \(service.quoted). Check the name.")
-        guard try await contains(name) else { throw missing }
+        guard try await contains(name) else { throw missing(name) }
         try await write { table in
             let items = Transaction(table: table, service: service)
             guard try items.secretBytes(for: newName) == nil else { throw Self.taken(newName) }
-            guard try items.table.rename(name, to: newName, service: service) else { throw missing }
+            guard try items.table.rename(name, to: newName, service: service) else { throw missing(name) }
         }
+    }
+
+    func missing(_ name: String) -> HardwareKeyError {
+        HardwareKeyError(
+            .notFound, "There is no secret \(name.quoted) in the service \(service.quoted). Check the name.")
     }
 
     private static func mostRandomBytes(in value: SecretBytes) -> Int {

@@ -25,7 +25,7 @@ extension Command {
 }
 
 extension Invocation {
-    fileprivate func assignments(_ option: Option) throws -> [(variable: String, secret: String)] {
+    fileprivate func assignments(_ option: Option) throws -> [ProgramEnvironment.Assignment] {
         try values(of: option).map { assignment in
             let parts = assignment.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false).map(
                 String.init)
@@ -43,33 +43,11 @@ private func runProgram(_ call: Invocation) async throws {
         throw HardwareKeyError.usage("--env VAR=NAME is missing. Give that, --file VAR=NAME or --all.")
     }
     let keychain = try await call.keychain()
-    // Of two values for one variable, the later counts.
-    var variables: [(name: String, value: Data)] = []
-    func pass(_ value: Data, of secret: String, in variable: String) throws {
-        guard !value.contains(0) else {
-            throw HardwareKeyError.usage(
-                "The secret \(secret.quoted) holds a zero byte, which no variable can. Pass it with --file.")
-        }
-        guard !variable.utf8.contains(where: { $0 == 0 || $0 == UInt8(ascii: "=") }) else {
-            throw HardwareKeyError.usage("No variable can be named \(variable.quoted). Use `hwkey secret rename`.")
-        }
-        variables.append((variable, value))
-    }
-    if call.has(.wholeService) {
-        for (name, value) in try await call.allSecrets(in: keychain)
-        where !chosenFiles.contains(where: { $0.secret == name }) {
-            try pass(value.unprotectedData, of: name, in: name)
-        }
-    }
-    for (variable, secret) in chosen { try pass(try await call.secret(secret, in: keychain), of: secret, in: variable) }
-    var files: [MemoryFile] = []
-    for (variable, secret) in chosenFiles {
-        let file = try MemoryFile(holding: try await call.secret(secret, in: keychain))
-        files.append(file)
-        variables.append((variable, file.path.utf8Data))
-    }
-    try await call.home.tpm().close()  // Exit handlers do not run on exec.
-    try become(call.operands, with: variables, files)
+    let environment = try await ProgramEnvironment(
+        all: call.has(.wholeService) ? call.allSecrets(in: keychain) : [], variables: chosen, files: chosenFiles
+    ) { try await call.secret($0, in: keychain) }
+    await (try? call.home.tpm())?.close()  // Exit handlers do not run on exec.
+    try become(call.operands, with: environment.variables, environment.files)
 }
 
 private func become(_ command: [String], with variables: [(name: String, value: Data)], _ files: [MemoryFile]) throws {
