@@ -5,6 +5,7 @@ import HardwareKeysAttestation
 import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysIdentity
 import HardwareKeysSSH
 import HardwareKeysSealedStorage
@@ -14,13 +15,16 @@ import HardwareKeysTPM2Wire
 import HardwareKeysTesting
 
 extension FuzzTarget {
-    package static let all = [keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text]
+    package static let all = [
+        keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text, backup,
+
+    ]
 
     private static let store = SoftwareKeyStore()
     /// An array, because the leak check would take a `Data` that a task made for lost.
     private static let record = Result {
         let storage = MemoryVaultStorage()
-        _ = try wait { try await Vault.create(in: store, storage: storage) }
+        _ = try waitOffPool { try await Vault.create(in: store, storage: storage) }
         return Array(storage.load() ?? Data())
     }
     private static let publicKey = Result {
@@ -59,7 +63,7 @@ extension FuzzTarget {
             let record = try framed(input)
             _ = try VaultRecord(parsing: record)
             let code = try RecoveryCode(parsing: fixture("recovery-code").pastedText)
-            _ = try wait {
+            _ = try waitOffPool {
                 try await Vault.recover(
                     with: code, in: store, storage: MemoryVaultStorage(record: record), accessControl: .unrestricted)
             }
@@ -74,15 +78,15 @@ extension FuzzTarget {
     private static let sealedStream = FuzzTarget(
         "sealed-stream",
         seeds: {
-            try wait { [try await vault().seal(Data(count: 40)), try await vault().seal(Data(count: 66000))] }
+            try waitOffPool { [try await vault().seal(Data(count: 40)), try await vault().seal(Data(count: 66000))] }
         },
         { input in
-            let plain = try wait { try await vault().unseal(input) }
+            let plain = try waitOffPool { try await vault().unseal(input) }
             try require([40, 66000].contains(plain.count) && !plain.contains { $0 != 0 }, "only what was sealed opens")
         },
         { input in
             let rest = Locked(input)
-            try wait {
+            try waitOffPool {
                 try await vault().unseal { buffer in
                     rest.withLock { rest in
                         defer { rest = rest.dropFirst(min(buffer.count, 30000)) }
@@ -193,7 +197,7 @@ extension FuzzTarget {
         { try SSHCertificate(blob: $0).checkSignature() },
         { input in
             let agent = SSHAgent(keys: noKeys, refusing: [], findObstacles: { _ in [] }, log: { _ in })
-            let answer = try wait { await AgentConnection(to: agent, from: nil).respond(to: input) }
+            let answer = try waitOffPool { await AgentConnection(to: agent, from: nil).respond(to: input) }
             try require([5, 6, 12].contains(answer.first), "no key, no signature")
         })
 
@@ -207,8 +211,8 @@ extension FuzzTarget {
                 "-> add-identity \(AgeIdentity.encode(try publicKey.get()))\n\n-> wrap-file-key\nAAAA\n-> recipient-stanza 0\(stanza.dropFirst(2))\n"
             return [(commands + "-> done\n\n-> ok\n\n").utf8Data]
         },
-        { input in try wait { try await plugin(reading: input).wrap() } },
-        { input in try wait { try await plugin(reading: input).unwrap(with: { noKeys }, thenRun: {}) } })
+        { input in try waitOffPool { try await plugin(reading: input).wrap() } },
+        { input in try waitOffPool { try await plugin(reading: input).unwrap(with: { noKeys }, thenRun: {}) } })
 
     private static let text = FuzzTarget(
         "text",
@@ -240,6 +244,23 @@ extension FuzzTarget {
         { _ = try SecretsFile(parsing: $0) },
         { _ = try JWTVerifier(keys: [publicKey.get()]).verify($0.pastedText, as: [String: Int].self) },
         { try require(!$0.pastedText.escaped.utf8.contains { $0 < 0x20 }, "escaped text has no control character") })
+
+    private static let backup = FuzzTarget(
+        "backup",
+        seeds: {
+            let files = try ["keys/plain.key", "vault"].flatMap {
+                try $0.utf8Data.prefixed(by: UInt16.self) + fixture("home/" + $0).prefixed(by: UInt32.self)
+            }
+            return [try framed("HWKB".utf8Data + [1] + files + Data(count: 32))]
+        },
+        { input in
+            let archive = try BackupArchive(parsing: framed(input))
+            for path in archive.files.keys {
+                let steps = path.split(separator: "/", omittingEmptySubsequences: false)
+                try require(steps.allSatisfy { !$0.isEmpty && !$0.hasPrefix(".") }, "no path leaves the home")
+            }
+            try require(BackupArchive(parsing: archive.encoded()).files == archive.files, "a backup round-trips")
+        })
 
     private static func vault() async throws -> Vault {
         try await Vault.open(in: store, storage: MemoryVaultStorage(record: Data(record.get())))

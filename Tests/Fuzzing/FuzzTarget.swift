@@ -1,4 +1,3 @@
-import Dispatch
 import FoundationEssentials
 import Glibc
 import HardwareKeys
@@ -44,22 +43,6 @@ package struct FuzzTarget: Sendable {
     /// Gives a record the checksum that it needs to get past its frame.
     static func framed(_ record: Data) throws -> Data {
         try record.dropLast(32) + Hash.sha256.digest(record.dropLast(32))
-    }
-
-    static func wait<Value: Sendable>(_ body: @escaping @Sendable () async throws -> Value) throws -> Value {
-        let result = Locked<Result<Value, any Error>>(.failure(CancellationError()))
-        let done = DispatchSemaphore(value: 0)
-        Task {
-            do {
-                let value = try await body()
-                result.withLock { $0 = .success(value) }
-            } catch {
-                result.withLock { $0 = .failure(error) }
-            }
-            done.signal()
-        }
-        done.wait()
-        return try result.withLock { try $0.get() }
     }
 }
 

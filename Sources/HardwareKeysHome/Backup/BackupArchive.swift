@@ -12,7 +12,7 @@ package struct BackupArchive: Sendable {
 
     private static let format = StoredFormat("HWKB", version: 1, name: "backup")
 
-    var files: [String: Data] = [:]
+    package var files: [String: Data] = [:]
 
     init() {}
 
