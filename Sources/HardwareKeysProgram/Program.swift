@@ -9,6 +9,8 @@ import HardwareKeysTPM2
 
 /// The process-wide choices of our own programs. A library has no right to make them.
 package enum Program {
+    package static let version = "0.1.0"
+
     /// Call first.
     package static func start() {
         // Were a standard stream closed, the next file opened would take its place and get our output.

@@ -9,8 +9,6 @@ import HardwareKeysSystem
 
 @main
 enum Main {
-    static let version = "0.1.0"
-
     static func main() async {
         Program.start()
         hwk_absorb_signal(SIGXFSZ)

@@ -13,7 +13,7 @@ func selfTest(_ call: Invocation) async throws {
     for index in report.abilities.indices {
         report.abilities[index].detail = report.abilities[index].detail.map(Hints.forShell)
     }
-    report.versions["hwkey"] = Main.version
+    report.versions["hwkey"] = Program.version
     report.versions["Linux"] = SystemVersions.kernel
     report.versions["System"] = SystemVersions.distribution
     if let exact = SystemVersions.debianPackage(startingWith: "libtss2-esys") {

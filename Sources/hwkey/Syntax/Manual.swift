@@ -1,4 +1,5 @@
 import HardwareKeysEncoding
+import HardwareKeysProgram
 
 /// The command reference, as a man page and as Markdown.
 enum Manual {
@@ -13,7 +14,7 @@ enum Manual {
         func options(_ options: [Option]) -> [String] { items(options.map { ($0.fullSpelling, $0.help) }) }
 
         var lines = [
-            ".TH HWKEY 1 \"\" \"hwkey \(Main.version)\" \"User Commands\"", ".nh", ".ad l", ".SH NAME",
+            ".TH HWKEY 1 \"\" \"hwkey \(Program.version)\" \"User Commands\"", ".nh", ".ad l", ".SH NAME",
             "hwkey \\- \(Help.tagline)",
         ]
         lines += [

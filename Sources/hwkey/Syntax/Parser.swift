@@ -1,5 +1,6 @@
 import HardwareKeys
 import HardwareKeysEncoding
+import HardwareKeysProgram
 
 /// The checked operands and options of one command.
 struct Arguments: Sendable {
@@ -22,7 +23,7 @@ enum Parser {
     static func parse(_ words: [String]) throws -> Outcome {
         var (arguments, unknown, mistake) = split(words)
         if let mistake { throw mistake }
-        if arguments.options[Option.version.name] != nil { return .print("hwkey \(Main.version)\n") }
+        if arguments.options[Option.version.name] != nil { return .print("hwkey \(Program.version)\n") }
         var wantsHelp = arguments.options[Option.help.name] != nil
         if arguments.operands.first == "help" {
             (wantsHelp, arguments.operands) = (true, Array(arguments.operands.dropFirst()))
