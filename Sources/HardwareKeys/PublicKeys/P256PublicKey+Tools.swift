@@ -38,18 +38,23 @@ extension P256PublicKey {
 
     /// Reads a plain key, or the key in an OpenSSH certificate.
     package init(sshBlob: Data) throws {
-        var reader = ByteReader(sshBlob)
+        let (kind, point) = try Self.fields(ofSSHBlob: sshBlob)
+        guard let point, kind == Curve.p256.rawValue else { throw Self.wrongKind(kind) }
+        try self.init(x963Representation: point)
+    }
+
+    /// The kind of key as we name it, and its point if it is an ECDSA key.
+    static func fields(ofSSHBlob blob: Data) throws -> (kind: String, point: Data?) {
+        var reader = ByteReader(blob)
         let type = try reader.text(prefixedBy: UInt32.self)
-        if type == Self.sshKeyType + "-cert-v01@openssh.com" {
-            _ = try reader.bytes(prefixedBy: UInt32.self)  // The nonce.
-        } else if type != Self.sshKeyType {
-            let names = [
-                "ssh-rsa": "RSA", "ssh-ed25519": "Ed25519", "ecdsa-sha2-nistp384": "P-384",
-                "ecdsa-sha2-nistp521": "P-521",
-            ]
-            throw Self.wrongKind(names[type] ?? String(type.prefix(64)))
+        let curves: [String: Curve] = [sshKeyType: .p256, "ecdsa-sha2-nistp384": .p384, "ecdsa-sha2-nistp521": .p521]
+        let certificateEnding = "-cert-v01@openssh.com"
+        let isCertificate = type.hasSuffix(certificateEnding)
+        guard let curve = curves[isCertificate ? String(type.dropLast(certificateEnding.count)) : type] else {
+            return (["ssh-rsa": "RSA", "ssh-ed25519": "Ed25519"][type] ?? String(type.prefix(64)), nil)
         }
+        if isCertificate { _ = try reader.bytes(prefixedBy: UInt32.self) }  // The nonce.
         _ = try reader.bytes(prefixedBy: UInt32.self)  // The curve, which the type implies.
-        try self.init(x963Representation: try reader.bytes(prefixedBy: UInt32.self))
+        return (curve.rawValue, try reader.bytes(prefixedBy: UInt32.self))
     }
 }

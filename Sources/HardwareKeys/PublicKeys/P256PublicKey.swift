@@ -37,7 +37,8 @@ public struct P256PublicKey: Hashable, Sendable {
 
     /// Reads a `PUBLIC KEY` block, or takes the key from a `CERTIFICATE` block.
     public init(pemRepresentation text: String) throws {
-        self = try PublicKeyReader.key(inPEM: try PEM.blocks(in: text.utf8Data.pastedText))
+        let key = try PublicKeyReader(accepting: [.p256]).key(inPEM: try PEM.blocks(in: text.utf8Data.pastedText))
+        x963Representation = key.x963Representation
     }
 
     /// Reads a public key in any usual form.
@@ -45,7 +46,9 @@ public struct P256PublicKey: Hashable, Sendable {
     /// That is PEM, DER, a certificate, a raw or compressed point, the layouts of Windows, WebAuthn and tpm2-tools; any
     /// of those as Base64, hex or a debugger's dump, or inside a cloud key service's JSON; a JWK, an OpenSSH line or an age
     /// recipient. A certificate or attestation around the key is not checked. Other kinds of keys, and private keys, are refused by name.
-    public init(parsing contents: Data) throws { self = try PublicKeyReader.key(in: contents) }
+    public init(parsing contents: Data) throws {
+        x963Representation = try PublicKeyReader(accepting: [.p256]).key(in: contents).x963Representation
+    }
 
     /// Reads a public key in any usual textual form.
     public init(parsing text: String) throws { try self.init(parsing: text.utf8Data) }
@@ -118,8 +121,9 @@ public struct P256PublicKey: Hashable, Sendable {
         get throws { try AsymmetricKey(curve: .p256, point: x963Representation) }
     }
 
-    static func wrongKind(_ kind: String) -> HardwareKeyError {
-        HardwareKeyError(.unsupported, "This key is \(kind.escaped), and only P-256 keys work here. Give a P-256 key.")
+    static func wrongKind(_ kind: String, wanted: String = "P-256") -> HardwareKeyError {
+        HardwareKeyError(
+            .unsupported, "This key is \(kind.escaped), and only \(wanted) keys work here. Give a \(wanted) key.")
     }
 
     static func kind(ofForeignPoint point: Data) throws -> String? {

@@ -1,10 +1,15 @@
-import FoundationEssentials
-import HardwareKeysCrypto
+package import FoundationEssentials
+package import HardwareKeysCrypto
 import HardwareKeysEncoding
 
 /// Recognizes a public key in whatever form people have it.
-enum PublicKeyReader {
-    static func key(in contents: Data) throws -> P256PublicKey {
+package struct PublicKeyReader {
+    private let curves: [Curve]
+
+    /// Keys on other curves are refused by name.
+    package init(accepting curves: [Curve]) { self.curves = curves }
+
+    package func key(in contents: Data) throws -> CurvePoint {
         try Limit.check(contents.count, atMost: Limit.smallFile, "The public key")
         if let key = try key(inBinary: contents) { return key }
         let text = contents.pastedText
@@ -27,16 +32,18 @@ enum PublicKeyReader {
         if let key = try onlyKey(among: try words.compactMap(key(inWord:))) { return key }
         if let key = try key(inEncoded: words.joined()) ?? key(inEncoded: text) { return key }
         if let labelled = ForeignKey(labelledIn: text) { return try key(labelled) }
-        if document != nil || text.contains("\"kty\"") { throw invalidJSON }
+        // The bytes of a damaged key may spell "{}" by chance.
+        let isJSON = document?.children.isEmpty == false || text.contains("\"kty\"")
+        if isJSON { throw invalidJSON }
         throw HardwareKeyError.unreadable(
             text,
-            "\(text.isEmpty ? "The public key is empty" : "This is not a P-256 public key"). Give one as PEM, DER, "
+            "\(text.isEmpty ? "The public key is empty" : "This is not a \(curveNames) public key"). Give one as PEM, DER, "
                 + "a point, Base64, hex, a JWK, an OpenSSH line, an age recipient or a certificate.")
     }
 
-    static func key(inPEM blocks: [PEM]) throws -> P256PublicKey {
+    func key(inPEM blocks: [PEM]) throws -> CurvePoint {
         let keys = blocks.filter { $0.label == "PUBLIC KEY" }
-        if let key = try onlyKey(among: try keys.map { try P256PublicKey(derRepresentation: $0.contents) }) {
+        if let key = try onlyKey(among: try keys.map { try key(inDER: $0.contents) }) {
             return key
         }
         // In a chain, the first certificate is the subject's.
@@ -46,12 +53,12 @@ enum PublicKeyReader {
             return key
         }
         if blocks.contains(where: { $0.label.hasSuffix("PRIVATE KEY") }) { throw privateKeyGiven }
-        if blocks.contains(where: { $0.label == "RSA PUBLIC KEY" }) { throw P256PublicKey.wrongKind("RSA") }
+        if blocks.contains(where: { $0.label == "RSA PUBLIC KEY" }) { throw wrongKind("RSA") }
         throw HardwareKeyError(
             .invalidInput, "This PEM text holds no public key. Give a PUBLIC KEY or CERTIFICATE block.")
     }
 
-    private static func key(inEncoded text: String) throws -> P256PublicKey? {
+    private func key(inEncoded text: String) throws -> CurvePoint? {
         for decoded in ByteDump.readings(of: text) {
             if let key = try key(inBinary: decoded) { return key }
             if case let blocks = try PEM.blocks(in: decoded.pastedText), !blocks.isEmpty {
@@ -61,48 +68,54 @@ enum PublicKeyReader {
         return nil
     }
 
-    private static func key(_ foreign: ForeignKey) throws -> P256PublicKey {
+    private func key(_ foreign: ForeignKey) throws -> CurvePoint {
         switch foreign {
-        case .point(let point): return try P256PublicKey(x963Representation: point)
+        case .point(let point): return try key(at: point)
         case .privateKey: throw privateKeyGiven
-        case .other(let kind): throw P256PublicKey.wrongKind(kind)
+        case .other(let kind): throw wrongKind(kind)
         }
     }
 
-    private static func key(inBinary bytes: Data) throws -> P256PublicKey? {
-        if let point = try Curve.p256.validatedPoint(bytes.count == 64 ? [4] + bytes : bytes) {
-            return try P256PublicKey(x963Representation: point)
+    private func key(inBinary bytes: Data) throws -> CurvePoint? {
+        for curve in curves {
+            let pointByteCount = 1 + 2 * curve.byteCount
+            if let key = try CurvePoint(bytes.count == pointByteCount - 1 ? [4] + bytes : bytes, on: curve) {
+                return key
+            }
+            // Apple exports a private key as the public point followed by the scalar.
+            let hasRoomForScalar = bytes.count == pointByteCount + curve.byteCount
+            if hasRoomForScalar, try curve.validatedPoint(bytes.prefix(pointByteCount)) != nil { throw privateKeyGiven }
         }
-        // Apple exports a private key as the public point followed by the scalar.
-        if bytes.count == 97, try Curve.p256.validatedPoint(bytes.prefix(65)) != nil { throw privateKeyGiven }
-        if let kind = try P256PublicKey.kind(ofForeignPoint: bytes) { throw P256PublicKey.wrongKind(kind) }
+        if let kind = try P256PublicKey.kind(ofForeignPoint: bytes) { throw wrongKind(kind) }
         if let foreign = ForeignKey(bytes) { return try key(foreign) }
 
         guard let fields = try? DER(parsing: bytes).children() else { return nil }
-        if fields.count == 2, fields[1].tag == DER.Tag.bitString { return try P256PublicKey(derRepresentation: bytes) }
+        if fields.count == 2, fields[1].tag == DER.Tag.bitString { return try key(inDER: bytes) }
         if fields.count == 3, let signed = try? fields[0].children(),
             let subjectKey = signed.drop(while: { $0.tag == DER.Tag.explicit(0) }).dropFirst(5).first
         {
-            return try P256PublicKey(derRepresentation: subjectKey.encoded)
+            return try key(inDER: subjectKey.encoded)
         }
         if try AsymmetricKey(privateKeyInfo: bytes) != nil { throw privateKeyGiven }
         return nil
     }
 
     /// An age recipient, or the Base64 field of an OpenSSH line.
-    private static func key(inWord word: String) throws -> P256PublicKey? {
+    private func key(inWord word: String) throws -> CurvePoint? {
         if word.lowercased().hasPrefix("age1"), let (prefix, point) = Bech32.decode(word) {
-            guard prefix != "age" else { throw P256PublicKey.wrongKind("X25519") }
-            return try P256PublicKey(compressedRepresentation: point)
+            guard prefix != "age" else { throw wrongKind("X25519") }
+            return CurvePoint(try P256PublicKey(compressedRepresentation: point))
         }
         guard word.hasPrefix("AAAA"), let blob = Data(anyBase64: word),
             ["ssh-", "ecdsa-", "sk-"].contains(where: { blob.dropFirst(4).starts(with: $0.utf8) })
         else { return nil }
-        return try P256PublicKey(sshBlob: blob)
+        let (kind, point) = try P256PublicKey.fields(ofSSHBlob: blob)
+        guard let point, curves.contains(where: { $0.rawValue == kind }) else { throw wrongKind(kind) }
+        return try key(at: point)
     }
 
     /// Services wrap a key in an answer of their own, so it is looked for at any depth.
-    private static func keys(inJSON value: JSONValue) throws -> [P256PublicKey] {
+    private func keys(inJSON value: JSONValue) throws -> [CurvePoint] {
         if let type = value["kty"]?.text { return [try key(inJWK: value, type: type)] }
         // .NET's ECParameters.
         if let x = value["Q"]?["X"]?.bytes, let y = value["Q"]?["Y"]?.bytes {
@@ -113,27 +126,53 @@ enum PublicKeyReader {
         return try value.children.flatMap(keys(inJSON:))
     }
 
-    private static func key(inJWK jwk: JSONValue, type: String) throws -> P256PublicKey {
+    private func key(inJWK jwk: JSONValue, type: String) throws -> CurvePoint {
         guard jwk["d"] == nil else { throw privateKeyGiven }
         let (isEC, curve) = (type == "EC" || type == "EC-HSM", jwk["crv"]?.text)  // The second is Azure's.
         guard isEC || curve != "P-256" else { throw invalidJSON }
-        guard isEC, curve == "P-256" else { throw P256PublicKey.wrongKind(curve ?? type) }
+        guard isEC, let width = curves.first(where: { $0.rawValue == curve })?.byteCount else {
+            throw wrongKind(curve ?? type)
+        }
         guard let x = jwk["x"]?.bytes, let y = jwk["y"]?.bytes else { throw invalidJSON }
-        return try P256PublicKey(rawRepresentation: try x.leftPadded(to: 32) + y.leftPadded(to: 32))
+        return try key(at: try [4] + x.leftPadded(to: width) + y.leftPadded(to: width))
     }
 
-    private static func onlyKey(among keys: [P256PublicKey]) throws -> P256PublicKey? {
+    private func key(at point: Data) throws -> CurvePoint {
+        for curve in curves {
+            if let key = try CurvePoint(point, on: curve) { return key }
+        }
+        if let kind = try P256PublicKey.kind(ofForeignPoint: point) { throw wrongKind(kind) }
+        throw HardwareKeyError(
+            .invalidInput, "This is not a point on the curve \(curveNames). Check that the whole public key was copied."
+        )
+    }
+
+    private func key(inDER der: Data) throws -> CurvePoint {
+        guard curves != [.p256], (try? DER(parsing: der)) != nil,
+            let found = try AsymmetricKey(subjectPublicKeyInfo: der)
+        else { return CurvePoint(try P256PublicKey(derRepresentation: der)) }
+        guard let curve = Curve(rawValue: try found.kind), curves.contains(curve) else {
+            throw wrongKind(try found.kind)
+        }
+        return try key(at: try found.point)
+    }
+
+    private var curveNames: String { curves.map(\.rawValue).joined(separator: " or ") }
+
+    private func wrongKind(_ kind: String) -> HardwareKeyError { P256PublicKey.wrongKind(kind, wanted: curveNames) }
+
+    private func onlyKey(among keys: [CurvePoint]) throws -> CurvePoint? {
         guard Set(keys).count <= 1 else {
             throw HardwareKeyError(.invalidInput, "This holds \(Set(keys).count) different public keys. Give only one.")
         }
         return keys.first
     }
 
-    private static let invalidJSON = HardwareKeyError(
+    private let invalidJSON = HardwareKeyError(
         .invalidInput,
         "This JSON is not a public JWK, and holds no other key. A JWK needs the kty EC, and crv, x and y.")
 
-    private static let privateKeyGiven = HardwareKeyError(
+    private let privateKeyGiven = HardwareKeyError(
         .invalidInput,
         "This is a private key. Give its public key, which `openssl pkey -pubout -in FILE` prints for a PEM file.")
 }
