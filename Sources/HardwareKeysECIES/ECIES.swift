@@ -22,7 +22,7 @@ public struct ECIES: Hashable, Sendable, CaseIterable {
         self = algorithm
     }
 
-    /// The family only names the algorithm: P-256 has cofactor 1, so Standard and Cofactor give the same bytes.
+    /// The family only names the algorithm: these curves have cofactor 1, so Standard and Cofactor give the same bytes.
     init(_ family: String, _ hash: Hash, variableIV: Bool) {
         name = "eciesEncryption\(family)\(variableIV ? "VariableIV" : "")X963\(hash.rawValue)AESGCM"
         self.hash = hash
@@ -31,10 +31,15 @@ public struct ECIES: Hashable, Sendable, CaseIterable {
 
     /// Encrypts up to 128 MiB to `recipient`. Needs no hardware.
     public func encrypt(_ plaintext: Data, to recipient: P256PublicKey) throws -> Data {
+        try encrypt(plaintext, point: CurvePoint(recipient))
+    }
+
+    func encrypt(_ plaintext: Data, point recipient: CurvePoint) throws -> Data {
         try Limit.check(plaintext.count, atMost: Limit.message, "The message")
-        let ephemeral = try AsymmetricKey.generate(.p256)
+        let ephemeral = try AsymmetricKey.generate(recipient.curve)
         let point = try ephemeral.point
-        let (cipher, nonce) = try cipher(try ephemeral.sharedSecret(with: try recipient.openSSLKey), point)
+        let peer = try AsymmetricKey(curve: recipient.curve, point: recipient.x963Representation)
+        let (cipher, nonce) = try cipher(try ephemeral.sharedSecret(with: peer), point)
         return try cipher.seal(plaintext, nonce: nonce, after: point)
     }
 
@@ -61,8 +66,9 @@ public struct ECIES: Hashable, Sendable, CaseIterable {
     }
 
     package func decrypt(_ ciphertext: Data, secret: SecretBuffer) throws -> Data {
-        let (cipher, nonce) = try cipher(secret, ciphertext.prefix(Self.pointByteCount))
-        guard let plaintext = try cipher.open(ciphertext.dropFirst(Self.pointByteCount), nonce: nonce) else {
+        let point = ciphertext.prefix(1 + 2 * secret.count)
+        let (cipher, nonce) = try cipher(secret, point)
+        guard let plaintext = try cipher.open(ciphertext.dropFirst(point.count), nonce: nonce) else {
             throw HardwareKeyError(
                 .decryptionFailed,
                 "The message could not be decrypted. It was changed, or made for another key or with another algorithm "
@@ -71,11 +77,13 @@ public struct ECIES: Hashable, Sendable, CaseIterable {
         return plaintext
     }
 
-    /// Apple's IV has 16 bytes, not GCM's usual 12, and there is no associated data.
+    /// Apple's IV has 16 bytes, not GCM's usual 12, and there is no associated data. The curve decides the key's size.
     private func cipher(_ secret: SecretBuffer, _ ephemeralPoint: Data) throws -> (AEAD, nonce: Data) {
-        let derived = try hash.x963KDF(secret, sharedInfo: ephemeralPoint, count: 32)
-        let nonce = hasVariableIV ? derived[16..<32].exposed : Data(count: 16)
-        return (try AEAD(.aes128GCM, key: derived[0..<16], nonceByteCount: 16), nonce)
+        let isP256 = secret.count == Curve.p256.byteCount
+        let keyByteCount = isP256 ? 16 : 32
+        let derived = try hash.x963KDF(secret, sharedInfo: ephemeralPoint, count: keyByteCount + 16)
+        let nonce = hasVariableIV ? derived[keyByteCount..<derived.count].exposed : Data(count: 16)
+        return (try AEAD(isP256 ? .aes128GCM : .aes256GCM, key: derived[0..<keyByteCount], nonceByteCount: 16), nonce)
     }
 }
 

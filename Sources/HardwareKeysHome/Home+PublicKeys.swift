@@ -1,5 +1,5 @@
 package import FoundationEssentials
-package import HardwareKeys
+import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysSystem
 
@@ -9,18 +9,20 @@ extension Home {
     /// The public key that one word stands for: a key's name, a file, or the key itself as text.
     ///
     /// - Parameter read: Reads the file that the word names. `-` is always one.
-    package func publicKey(meantBy word: String, read: () throws -> Data) async throws -> P256PublicKey {
-        func fromFile() throws -> P256PublicKey {
+    package func publicKey<Key: Equatable>(
+        meantBy word: String, parse: (Data) throws -> Key, read: () throws -> Data
+    ) async throws -> Key {
+        func fromFile() throws -> Key {
             let contents = try read()
             do {
-                return try P256PublicKey(parsing: contents)
+                return try parse(contents)
             } catch {
                 throw error.reworded { "\(word.quoted): \($0)" }
             }
         }
         guard word != "-" else { return try fromFile() }
         let isFile = FileSystem.mode(of: word) != nil && !FileSystem.isFolder(word)
-        if let named = try await namedKey(word, isAlsoAFile: isFile) {
+        if let named = try await namedKey(word, isAlsoAFile: isFile).map({ try parse($0.x963Representation) }) {
             if isFile, let inFile = try unlessMalformed(fromFile), inFile != named {
                 throw HardwareKeyError(
                     .invalidInput,
@@ -33,8 +35,8 @@ extension Home {
 
         // Calling it a missing file would copy what may be a private key into the log.
         let isSurelyKeyText = word.contains("-----") || word.hasPrefix("{") || word.hasPrefix("AGE-")
-        if isSurelyKeyText { return try P256PublicKey(parsing: word) }
-        if let key = try unlessMalformed({ try P256PublicKey(parsing: word) }) { return key }
+        if isSurelyKeyText { return try parse(word.utf8Data) }
+        if let key = try unlessMalformed({ try parse(word.utf8Data) }) { return key }
         let looksLikePath =
             ["/", "./", "../"].contains(where: word.hasPrefix) || Self.keyFileEndings.contains(where: word.hasSuffix)
         guard looksLikePath else {

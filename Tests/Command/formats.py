@@ -41,8 +41,9 @@ def der_signature(raw):
 
 def ecies_cipher(name, secret, ephemeral):
     algorithm, variable = ECIES_NAMES[name]
-    derived = X963KDF(algorithm, 32, ephemeral).derive(secret)
-    return AESGCM(derived[:16]), derived[16:] if variable else bytes(16)
+    size = 16 if len(secret) == 32 else 32
+    derived = X963KDF(algorithm, size + 16, ephemeral).derive(secret)
+    return AESGCM(derived[:size]), derived[size:] if variable else bytes(16)
 
 
 def ecies_encrypt(name, recipient, plaintext):
@@ -52,8 +53,10 @@ def ecies_encrypt(name, recipient, plaintext):
 
 
 def ecies_decrypt(name, key, box):
-    cipher, nonce = ecies_cipher(name, key.exchange(ec.ECDH(), from_point(box[:65])), box[:65])
-    return cipher.decrypt(nonce, box[65:], None)
+    size = len(point(key.public_key()))
+    sender = ec.EllipticCurvePublicKey.from_encoded_point(key.curve, box[:size])
+    cipher, nonce = ecies_cipher(name, key.exchange(ec.ECDH(), sender), box[:size])
+    return cipher.decrypt(nonce, box[size:], None)
 
 
 def hkdf(secret, salt, info):

@@ -124,7 +124,7 @@ def test_other_keys_are_refused_by_name(emulated, name):
     forms += [key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)] if name != "secp256k1" else []
     forms += [json.dumps({"kty": "EC", "crv": name} if name != "RSA" else {"kty": "RSA"}).encode()]
     for form in forms:
-        status, _, errors = emulated.run("hwkey encrypt - message", form)
+        status, _, errors = emulated.run(f"hwkey {'verify - message' if name[0] == 'P' else 'encrypt -'} message", form)
         assert status == 2 and f"is {name}".lower() in errors.lower(), errors
 
 

@@ -1,7 +1,7 @@
 import CHardwareKeysOpenSSL
 package import FoundationEssentials
 
-package enum Curve: String, Sendable {
+package enum Curve: String, Sendable, CaseIterable {
     case p256 = "P-256"
     case p384 = "P-384"
     case p521 = "P-521"

@@ -64,16 +64,17 @@ extension Command {
         },
         Command(
             "encrypt PUBLIC [FILE]", "Encrypt up to 128 MiB with Apple's ECIES. Needs no TPM.",
-            options: [.algorithm, .base64, .output],
+            details: "PUBLIC can be on P-256, P-384 or P-521.", options: [.algorithm, .base64, .output],
             example: "hwkey encrypt phone.pem note.txt --base64"
         ) { call in
-            let (algorithm, recipient) = (try call.algorithm(), try await call.publicKey(call.name))
-            if let key = try? await call.home.keys.key(named: call.name), key.publicKey == recipient {
+            let algorithm = try call.algorithm()
+            let recipient = try await call.publicKey(call.name, parse: ECIES.Recipient.init(parsing:))
+            if let key = try? await call.home.keys.key(named: call.name), ECIES.Recipient(key.publicKey) == recipient {
                 try key.require(.agreement)
             }
             let output = try call.binaryOutput()
             let message = try call.contents(call.operand(1), limit: Limit.message, "The message")
-            try call.finish(output, with: try algorithm.encrypt(message, to: recipient))
+            try call.finish(output, with: try algorithm.encrypt(message, for: recipient))
             if message.isEmpty { call.warnOfEmptyInput(call.operand(1), "the message holds nothing") }
         },
         Command(

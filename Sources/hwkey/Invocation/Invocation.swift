@@ -89,7 +89,11 @@ final class Invocation: Sendable {
 
     /// PUBLIC: a file, a key's name, or the key itself.
     func publicKey(_ word: String) async throws -> P256PublicKey {
-        try await home.publicKey(meantBy: word) { try contents(word, "The public key file") }
+        try await publicKey(word, parse: P256PublicKey.init(parsing:))
+    }
+
+    func publicKey<Key: Equatable>(_ word: String, parse: (Data) throws -> Key) async throws -> Key {
+        try await home.publicKey(meantBy: word, parse: parse) { try contents(word, "The public key file") }
     }
 
     func vault() async throws -> Vault { try await warningOfUnusedCredentials(try await vaultToRebind()) }

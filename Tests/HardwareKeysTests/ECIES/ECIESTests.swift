@@ -1,5 +1,6 @@
 import Foundation
 import HardwareKeys
+import HardwareKeysCrypto
 import HardwareKeysECIES
 import HardwareKeysTesting
 import Testing
@@ -27,13 +28,17 @@ struct ECIESTests {
         let vectors = try Vector.load("ecies/apple_ecies.json").all
         #expect(vectors.count == 11)
         for vector in vectors {
-            guard vector.curve.text == "P-256" else {
-                await expectError(.unsupported, saying: vector.curve.text) {
-                    try P256PublicKey(x963Representation: vector.publicKey.bytes)
+            let algorithm = try #require(ECIES(name: vector.algorithm.text))
+            if let curve = Curve(rawValue: vector.curve.text), curve != .p256 {
+                let key = try #require(try AsymmetricKey(curve: curve, scalar: SecretBuffer(vector.privateKey.bytes)))
+                let ours = try algorithm.encrypt(vector.plaintext.bytes, for: .init(parsing: vector.publicKey.bytes))
+                for box in try [vector.ciphertext.bytes, ours] {
+                    let sender = try AsymmetricKey(curve: curve, point: box.prefix(1 + 2 * curve.byteCount))
+                    #expect(
+                        try algorithm.decrypt(box, secret: key.sharedSecret(with: sender)) == vector.plaintext.bytes)
                 }
                 continue
             }
-            let algorithm = try #require(ECIES(name: vector.algorithm.text))
             #expect(
                 try await algorithm.decrypt(vector.ciphertext.bytes, using: vector.privateKey.key)
                     == vector.plaintext.bytes)
