@@ -124,6 +124,7 @@ extension Invocation {
     fileprivate func digest(of path: String?) throws -> Data {
         guard has(.digest) else { return try Hash.sha256.digest(reading: try input(path).read) }
         let contents = try contents(path, "The digest file")
+        guard contents.count != 32 else { return contents }  // No text form is that short.
         // sha256sum and `openssl dgst` put a file name beside the digest.
         let words = contents.pastedText.split(whereSeparator: \.isWhitespace).map(String.init)
         let hexWords = [words.joined(), words.first, words.last].compactMap { $0 }
