@@ -3,6 +3,7 @@ import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysHome
 import HardwareKeysTPM2
+import HardwareKeysTPM2Wire
 
 extension Option {
     fileprivate static let shownPCRs = Option("pcrs", "LIST", help: "The registers to show; all by default.")

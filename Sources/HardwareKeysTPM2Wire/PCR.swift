@@ -1,5 +1,3 @@
-package import HardwareKeys
-
 /// What a PC's registers usually measure, after the TCG's firmware profile and the Linux TPM PCR Registry.
 package enum PCR {
     /// Any program that reaches the TPM can reset these two.
@@ -31,22 +29,5 @@ package enum PCR {
 
     package static func describe(_ indices: [Int]) -> String {
         indices.map { "PCR \($0) (\(purpose(of: $0)))" }.joined(separator: ", ")
-    }
-}
-
-extension BootState {
-    /// Why binding to these registers protects less than it seems to. Each completes "Warning: …".
-    package var weaknesses: [String] {
-        var found: [String] = []
-        if !unmeasuredRegisters.isEmpty {
-            found.append(
-                "nothing has been measured into \(PCR.describe(unmeasuredRegisters)), so binding to that says nothing of what was booted."
-            )
-        }
-        let resettable = PCR.resettable.intersection(registers.keys).sorted()
-        if !resettable.isEmpty {
-            found.append("any program that reaches the TPM can reset \(PCR.describe(resettable)).")
-        }
-        return found
     }
 }
