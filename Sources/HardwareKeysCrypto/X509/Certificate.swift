@@ -88,8 +88,11 @@ package struct Certificate: Sendable {
         }
     }
 
-    package var issuerName: String {
-        let text = certificate.use { X509_NAME_oneline(X509_get_issuer_name($0), nil, 0) }
+    package var issuerName: String { name(X509_get_issuer_name) }
+    package var subjectName: String { name(X509_get_subject_name) }
+
+    private func name(_ field: (OpaquePointer?) -> OpaquePointer?) -> String {
+        let text = certificate.use { X509_NAME_oneline(field($0), nil, 0) }
         defer { hwk_openssl_free(text) }
         return text.map { String(String(cString: $0).prefix(200)) } ?? ""
     }
