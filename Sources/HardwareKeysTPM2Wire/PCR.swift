@@ -3,6 +3,8 @@ package enum PCR {
     /// Any program that reaches the TPM can reset these two.
     package static let resettable: Set = [16, 23]
 
+    package static let secureBoot = 7
+
     package static func purpose(of index: Int) -> String {
         switch index {
         case 0: "firmware code"
