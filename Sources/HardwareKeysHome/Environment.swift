@@ -2,6 +2,7 @@ import FoundationEssentials
 import Glibc
 package import HardwareKeys
 import HardwareKeysSystem
+import HardwareKeysTPM2Wire
 
 /// What the process's variables say of the installation.
 package enum Environment {
@@ -9,6 +10,9 @@ package enum Environment {
     package static func variable(_ name: String) -> String? {
         getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }
     }
+
+    /// A container may have the log mounted elsewhere.
+    package static var eventLog: String { variable("HWKEY_EVENT_LOG") ?? EventLog.thisMachines }
 
     static func defaultHome() throws -> URL { URL(literalPath: try variable("HWKEY_HOME") ?? dataFolder() + "/hwkey") }
 

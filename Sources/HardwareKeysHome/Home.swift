@@ -94,6 +94,13 @@ public struct Home: Sendable {
         return tpm
     }
 
+    package func bootState(of registers: Set<Int>) async throws -> BootState {
+        guard let store = store as? any BootMeasuringKeyStore else {
+            throw HardwareKeyError(.unsupported, "The home's store cannot tell the boot state. Use a TPM.")
+        }
+        return try await store.bootState(of: registers)
+    }
+
     private static func store(
         named name: String, for folder: URL, _ timeout: Duration, _ observer: OperationReport.Observer?
     ) throws -> any HardwareKeyStore {

@@ -23,7 +23,7 @@ extension Command {
         ) { call in
             let state =
                 if let list = call[.pcrs] { try await call.bootState(list) } else {
-                    try await call.home.tpm().bootState(of: Set(BootState.indices))
+                    try await call.home.bootState(of: Set(BootState.indices))
                 }
             try call.report(StateFile(pcrs: state.hexRegisters)) { _ in
                 table(
@@ -35,6 +35,7 @@ extension Command {
                     })
             }
         },
+        bootLog,
         Command(
             "boot approve", "Approve a boot state as a boot authority.",
             details: "With given values and --private-key it needs no TPM.",

@@ -37,7 +37,7 @@ extension Invocation {
         let registers = try RegisterList(parsing: list)
         guard !registers.present.isEmpty else { return try BootState(registers: registers.given) }
         guard readingTPM else { throw HardwareKeyError.usage("Here --pcrs needs each register's value: 7=HEX,11=HEX.") }
-        let present = try await home.tpm().bootState(of: registers.present).registers
+        let present = try await home.bootState(of: registers.present).registers
         return try BootState(registers: registers.given.merging(present) { given, _ in given })
     }
 }
