@@ -11,17 +11,25 @@ extension PublicArea {
         if options.usage.contains(.agreement) { template.attributes.insert(.decrypt) }
         // With no PIN there is nothing to guess, so lockout would only get in the way.
         if !options.accessControl.requiresPIN { template.attributes.insert(.noDA) }
-        let policy = KeyPolicy(options.accessControl)
+        let policy = try KeyPolicy(options.accessControl)
         template.authPolicy = try policy?.digest ?? Data()
         template.attributes.insert(policy == nil ? .userWithAuth : .adminWithPolicy)
         return template
     }
 }
 
+extension AccessControl {
+    package var policyAuthority: PolicyAuthority? {
+        get throws {
+            return bootAuthority.map { PolicyAuthority(point: $0.x963Representation) }
+        }
+    }
+}
+
 extension KeyPolicy {
-    package init?(_ access: AccessControl) {
+    package init?(_ access: AccessControl) throws {
         self.init(
             requiresPIN: access.requiresPIN, registers: access.bootState?.registers,
-            bootAuthority: access.bootAuthority?.x963Representation, approver: access.approver?.x963Representation)
+            bootAuthority: try access.policyAuthority, approver: access.approver?.x963Representation)
     }
 }

@@ -32,7 +32,7 @@ public final class TPM2KeyStore: Sendable {
 
     let endpoint: Endpoint
     let tpm: TPMActor
-    private let bootApprovals: BootApprovalDirectory?
+    let bootApprovals: BootApprovalDirectory?
     private let approvalLanes: ApprovalLanes
     private let lastParsed = Locked<(data: Data, key: WrappedKey)?>(nil)
     private let refusals = RefusalMemory()
@@ -99,8 +99,8 @@ public final class TPM2KeyStore: Sendable {
         _ operation: @escaping @Sendable (Workspace, Credentials) throws -> Value
     ) async throws -> Value {
         let access = key.accessControl
-        let approvals = try await installedApprovals(for: access)
-        if access.requiresPIN || access.approver != nil { try await checkUsable(key, approvals: approvals) }
+        let boot = try await bootEvidence(for: access.conditions)
+        if access.requiresPIN || access.approver != nil { try await checkUsable(key, given: boot) }
         return try await authorization.withPIN {
             try await tpm.run(repeating: .safe) { try $0.checkNotLockedOut(for: key) }
         } _: { pin in
@@ -111,7 +111,11 @@ public final class TPM2KeyStore: Sendable {
             }
             let use: @Sendable (Workspace, Credentials.Approval?) throws -> Value = { workspace, approval in
                 try self.refusals.unlessRefused(key, pin: pin, for: workspace.caller) {
-                    try operation(workspace, Credentials(pin: pin, bootApprovals: approvals, approval: approval))
+                    try operation(
+                        workspace,
+                        Credentials(
+                            pin: pin, boot: boot,
+                            approval: approval))
                 }
             }
             guard access.approver != nil else {
@@ -121,15 +125,10 @@ public final class TPM2KeyStore: Sendable {
         }
     }
 
-    func installedApprovals(for access: AccessControl) async throws -> [BootApproval] {
-        guard access.bootAuthority != nil, let bootApprovals else { return [] }
-        return try await bootApprovals.approvals()
-    }
-
-    func checkUsable(_ key: WrappedKey, approvals: [BootApproval]) async throws {
+    func checkUsable(_ key: WrappedKey, given boot: BootEvidence) async throws {
         try await tpm.run(repeating: .safe) { workspace in
             _ = try workspace.load(key)
-            try workspace.checkBootState(for: key.accessControl, approvals: approvals)
+            try workspace.checkBootState(for: key.accessControl, given: boot)
         }
     }
 

@@ -6,18 +6,19 @@ package import HardwareKeysEncoding
 ///
 /// Stored keys hold its digest, so the order of the steps must never change.
 package struct KeyPolicy: Sendable {
-
     /// The commands of the ADMIN role, which a policy must name to allow.
     package static let adminCommands = [CommandCode.certify, .objectChangeAuth]
 
     private let requiresPIN: Bool
     private let registers: [Int: Data]?
-    private let bootAuthority: Data?
+    private let bootAuthority: PolicyAuthority?
     private let approver: Data?
 
     /// Nil when a PIN is the only condition, or there is none: the key's auth value is then enough, and other tools
-    /// can use the key. `bootAuthority` and `approver` are uncompressed points.
-    package init?(requiresPIN: Bool, registers: [Int: Data]?, bootAuthority: Data?, approver: Data?) {
+    /// can use the key. `approver` is an uncompressed point.
+    package init?(
+        requiresPIN: Bool, registers: [Int: Data]?, bootAuthority: PolicyAuthority?, approver: Data?
+    ) {
         guard registers != nil || bootAuthority != nil || approver != nil else { return nil }
         self.requiresPIN = requiresPIN
         self.registers = registers
@@ -31,7 +32,8 @@ package struct KeyPolicy: Sendable {
             var policy = PolicyDigest()
             // PolicyAuthorize discards what came before it, so it comes first.
             if let bootAuthority {
-                try policy.extend(.policyAuthorize, signer: bootAuthority, ApprovalReference.boot)
+                try policy.extend(
+                    .policyAuthorize, name: try bootAuthority.key.name, reference: bootAuthority.reference)
             }
             if let registers { try policy.extend(registers: registers) }
             if let approver { try policy.extend(.policySigned, signer: approver, ApprovalReference.use) }

@@ -1,5 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
+import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysTPM2Wire
@@ -73,7 +74,7 @@ extension AttestationVerifier {
         func isGoverned(withPIN: Bool) throws -> Bool {
             let expected = KeyPolicy(
                 requiresPIN: withPIN, registers: access.bootState?.registers,
-                bootAuthority: access.bootAuthority?.x963Representation,
+                bootAuthority: try access.policyAuthority,
                 approver: access.approver?.x963Representation)
             guard let expected else { return false }
             return try expected.governs(key)

@@ -71,7 +71,7 @@ extension TPM2KeyStore: AttestingKeyStore {
         _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
     ) async throws -> KeyCertification {
         let (key, signer) = (try WrappedKey(parsing: wrappedKey), try WrappedKey(parsing: attestationKey))
-        do { try await checkUsable(signer, approvals: []) } catch  where error.mayBlameInput {
+        do { try await checkUsable(signer, given: BootEvidence()) } catch  where error.mayBlameInput {
             throw error.reworded { "This host's enrollment is of no use. \($0) Enroll again." }
         }
         return try await withCredentials(for: key, from: authorization) { workspace, credentials in

@@ -21,24 +21,24 @@ extension ESYS {
     }
 
     /// Returns the ticket for `policyAuthorize`.
-    func verify(_ signature: P256Signature, overDigest digest: Data, by key: Handle) throws -> Data {
+    func verify(_ signed: SignedPolicy, by key: Handle) throws -> Data {
         try Arena.with { arena in
             let ticket = arena.result(TPMT_TK_VERIFIED.self)
             try send(
                 Esys_VerifySignature_Async(
-                    context, key, Self.none, Self.none, Self.none, try arena.sized(digest),
-                    try arena.signature(signature)))
+                    context, key, Self.none, Self.none, Self.none, try arena.sized(signed.signedDigest),
+                    try arena.signature(signed.signature)))
             try finish(Esys_VerifySignature_Finish(context, ticket.slot))
             return try ticket.marshalled(by: Tss2_MU_TPMT_TK_VERIFIED_Marshal)
         }
     }
 
-    func policyAuthorize(_ session: Handle, approved policy: Data, authorityName: Data, ticket: Data) throws {
+    func policyAuthorize(_ session: Handle, _ signed: SignedPolicy, ticket: Data) throws {
         try Arena.with { arena in
             try send(
                 Esys_PolicyAuthorize_Async(
-                    context, session, Self.none, Self.none, Self.none, try arena.sized(policy),
-                    try arena.sized(ApprovalReference.boot), try arena.sized(authorityName),
+                    context, session, Self.none, Self.none, Self.none, try arena.sized(signed.policy),
+                    try arena.sized(signed.authority.reference), try arena.sized(signed.authority.key.name),
                     try arena.unmarshalled(ticket, by: Tss2_MU_TPMT_TK_VERIFIED_Unmarshal)))
             try finish(Esys_PolicyAuthorize_Finish(context))
         }
@@ -49,7 +49,8 @@ extension ESYS {
             try send(
                 Esys_PolicySigned_Async(
                     context, key, session, Self.none, Self.none, Self.none, try arena.sized(try nonce(of: session)),
-                    arena.zeroed(), try arena.sized(ApprovalReference.use), seconds, try arena.signature(signature)))
+                    arena.zeroed(), try arena.sized(ApprovalReference.use), seconds,
+                    try arena.signature(signature.tpmRepresentation)))
             try finish(Esys_PolicySigned_Finish(context, nil, nil))
         }
     }
@@ -108,9 +109,7 @@ extension Arena {
         try unmarshalled(PCRSelection.encode(registers), by: Tss2_MU_TPML_PCR_SELECTION_Unmarshal)
     }
 
-    fileprivate func signature(_ signature: P256Signature) throws -> UnsafeMutablePointer<TPMT_SIGNATURE> {
-        let scheme = Data(bigEndian: TPMAlgorithm.ecdsa) + Data(bigEndian: TPMAlgorithm.sha256)
-        return try unmarshalled(
-            try scheme + signature.r.sized + signature.s.sized, by: Tss2_MU_TPMT_SIGNATURE_Unmarshal)
+    fileprivate func signature(_ signature: Data) throws -> UnsafeMutablePointer<TPMT_SIGNATURE> {
+        try unmarshalled(signature, by: Tss2_MU_TPMT_SIGNATURE_Unmarshal)
     }
 }

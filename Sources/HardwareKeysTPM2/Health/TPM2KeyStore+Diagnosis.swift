@@ -17,7 +17,7 @@ extension TPM2KeyStore {
     public func checkUsable(_ key: HardwareKey) async throws {
         try await observing("checkUsable", keyName: key.name) {
             let wrapped = try WrappedKey(parsing: key.dataRepresentation)
-            try await checkUsable(wrapped, approvals: try await installedApprovals(for: wrapped.accessControl))
+            try await checkUsable(wrapped, given: try await bootEvidence(for: wrapped.accessControl.conditions))
             try await tpm.run(repeating: .safe) { workspace in
                 let uses: [CommandCode] =
                     (key.usage.contains(.signing) ? [.sign] : []) + (key.usage.contains(.agreement) ? [.ecdhZGen] : [])

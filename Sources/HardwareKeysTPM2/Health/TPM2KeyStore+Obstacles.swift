@@ -6,17 +6,16 @@ extension TPM2KeyStore {
     /// Says for each key why it cannot work now, or nil. No key is loaded, so a thousand cost the TPM no more than one.
     package func obstacles(to keys: [HardwareKey]) async throws -> [HardwareKeyError?] {
         let wrapped = try keys.map { try WrappedKey(parsing: $0.dataRepresentation) }
-        let following = wrapped.first { $0.accessControl.bootAuthority != nil }
-        let approvals = try await installedApprovals(for: following?.accessControl ?? .unrestricted)
-        return try await tpm.run(repeating: .safe) { try $0.obstacles(to: wrapped, approvals: approvals) }
+        let boot = try await bootEvidence(for: AccessConditions(wrapped.map(\.accessControl.conditions)))
+        return try await tpm.run(repeating: .safe) { try $0.obstacles(to: wrapped, given: boot) }
     }
 }
 
 extension Workspace {
-    fileprivate func obstacles(to keys: [WrappedKey], approvals: [BootApproval]) throws -> [HardwareKeyError?] {
+    fileprivate func obstacles(to keys: [WrappedKey], given boot: BootEvidence) throws -> [HardwareKeyError?] {
         let ofParents = try refusals(among: keys.map(\.parent)) { _ = try selectParent($0) }
         let ofBootStates = try refusals(among: keys.map(\.accessControl)) {
-            try checkBootState(for: $0, approvals: approvals)
+            try checkBootState(for: $0, given: boot)
         }
         let lockout = keys.contains(where: \.isBlockedByLockout) ? try Lockout(reading: bus) : nil
         let ofLockout = lockout?.triesLeft == 0 ? Lockout.lockedOut(nil, state: lockout) : nil

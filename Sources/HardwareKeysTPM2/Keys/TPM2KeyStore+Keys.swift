@@ -21,12 +21,11 @@ extension TPM2KeyStore: HardwareKeyStore {
     public func createKey(_ request: KeyCreationRequest) async throws -> Data {
         let access = request.options.accessControl
         let template = try PublicArea.template(for: request.options)
-        return try await tpm.run(repeating: .safe) { workspace in
-            if access.bootState != nil || access.bootAuthority != nil {
-                _ = try workspace.readRegisters(access.bootState.map { Set($0.registers.keys) } ?? [0])
-            }
+        let key = try await tpm.run(repeating: .safe) { workspace in
+            try workspace.checkCanEnforceBoot(of: access)
             return try workspace.create(template, accessControl: access, pin: request.pin).encoded
         }
+        return key
     }
 
     /// Reads a key's public side, and checks its labels against what the TPM enforces.

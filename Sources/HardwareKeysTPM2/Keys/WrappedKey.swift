@@ -42,7 +42,7 @@ package struct WrappedKey: Sendable {
         self.accessControl = accessControl
         self.isAdopted = isAdopted
         publicKey = try P256PublicKey(x963Representation: publicArea.point ?? Data())
-        policy = KeyPolicy(accessControl)
+        policy = try KeyPolicy(accessControl)
         let attributes = publicArea.attributes
         guard attributes.isSuperset(of: .resident), !usage.isEmpty, privateArea.count <= 1024,
             parent.handle == TPMHandle.owner || TPMHandle.isPersistent(parent.handle),

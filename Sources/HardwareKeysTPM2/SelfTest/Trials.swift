@@ -87,7 +87,7 @@ struct Trials {
         let digest = try Hash.sha256.digest(Self.message)
         // Not through the store, which reads approvals from files.
         let signature = try await store.tpm.run(repeating: .safe) { workspace in
-            try workspace.use(key, Credentials(bootApprovals: [approval])) {
+            try workspace.use(key, Credentials(boot: BootEvidence(approvals: [approval]))) {
                 try workspace.esys.sign(digest, with: $0, session: $1)
             }
         }

@@ -11,7 +11,7 @@ struct Credentials: Sendable {
     }
 
     var pin: PIN?
-    var bootApprovals: [BootApproval] = []
+    var boot = BootEvidence()
     var approval: Approval?
 }
 
@@ -75,12 +75,10 @@ extension Workspace {
         admin: CommandCode?
     ) throws {
         let access = key.accessControl
-        if let authority = access.bootAuthority {
-            try assertApprovedBoot(by: authority, credentials.bootApprovals, in: session)
-        }
+        if let signed = try signedPolicy(for: access, given: credentials.boot) { try assert(signed, in: session) }
         if let state = access.bootState { try assertBootState(state, in: session) }
         if let approver = access.approver, let approval = credentials.approval {
-            try withVerificationKey(approver) {
+            try withVerificationKey(.verificationKey(point: approver.x963Representation)) {
                 try esys.policySigned(session, by: $0, signature: approval.signature, seconds: approval.seconds)
             }
         }
@@ -89,8 +87,8 @@ extension Workspace {
         try esys.policyOR(session, branches: try policy.branches)
     }
 
-    func withVerificationKey<Value>(_ key: P256PublicKey, _ body: (ESYS.Handle) throws -> Value) throws -> Value {
-        try withTemporary({ try esys.loadExternal(.verificationKey(point: key.x963Representation)) }, body)
+    func withVerificationKey<Value>(_ key: PublicArea, _ body: (ESYS.Handle) throws -> Value) throws -> Value {
+        try withTemporary({ try esys.loadExternal(key) }, body)
     }
 
     private func presenting<Value>(

@@ -1,6 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
-import HardwareKeysCrypto
+import HardwareKeysAttesting
 import HardwareKeysTPM2Wire
 
 extension Workspace {
@@ -22,9 +22,16 @@ extension Workspace {
         return values
     }
 
+    /// Refuses to make a key whose boot conditions could never be met.
+    func checkCanEnforceBoot(of access: AccessControl) throws {
+        let authority = try access.policyAuthority
+        guard access.bootState != nil || authority != nil else { return }
+        _ = try readRegisters(access.bootState.map { Set($0.registers.keys) } ?? [0])
+    }
+
     /// Refuses a key that cannot work in the present boot state, before anyone is asked for anything.
-    func checkBootState(for access: AccessControl, approvals: [BootApproval]) throws {
-        if let authority = access.bootAuthority { _ = try approval(by: authority, among: approvals) }
+    func checkBootState(for access: AccessControl, given boot: BootEvidence) throws {
+        _ = try signedPolicy(for: access, given: boot)
         if let state = access.bootState { try check(state) }
     }
 
@@ -37,28 +44,30 @@ extension Workspace {
         }
     }
 
-    func assertApprovedBoot(by authority: P256PublicKey, _ approvals: [BootApproval], in session: ESYS.Handle) throws {
-        let approval = try approval(by: authority, among: approvals)
+    /// The signature that fits the present boot state. Nil for a key that has no authority.
+    func signedPolicy(for access: AccessControl, given boot: BootEvidence) throws -> SignedPolicy? {
+        if let authority = access.bootAuthority {
+            return try SignedPolicy(approval(by: authority, among: boot.approvals))
+        }
+        return nil
+    }
+
+    func assert(_ signed: SignedPolicy, in session: ESYS.Handle) throws {
         let ticket =
-            try tickets[approval]
-            ?? withVerificationKey(authority) {
-                let digest = try Hash.sha256.digest(try BootApproval.message(for: approval.state))
-                return try esys.verify(approval.signature, overDigest: digest, by: $0)
-            }
-        tickets[approval] = ticket
-        try assertBootState(approval.state, in: session)
-        try esys.policyAuthorize(
-            session, approved: try KeyPolicy.approvedPolicy(registers: approval.state.registers),
-            authorityName: try PublicArea.verificationKey(point: authority.x963Representation).name, ticket: ticket)
+            try tickets[signed] ?? withVerificationKey(signed.authority.key) { try esys.verify(signed, by: $0) }
+        tickets[signed] = ticket
+        try assertBootState(signed.state, in: session)
+        try esys.policyAuthorize(session, signed, ticket: ticket)
     }
 
     private func check(_ state: BootState, _ status: ResponseCode? = nil) throws {
-        let changed = state.differences(from: try readRegisters(Set(state.registers.keys)))
+        let present = try readRegisters(Set(state.registers.keys))
+        let changed = state.differences(from: present)
         guard !changed.isEmpty else { return }
-        throw Refusal(
-            .bootStateMismatch,
-            "The boot state is not the one that the key is bound to. Changed: \(PCR.describe(changed)). Undo the change "
-                + "and reboot to use the key again.", status)
+        let sentences =
+            ["The boot state is not the one that the key is bound to. Changed: \(PCR.describe(changed))."]
+            + ["Undo the change and reboot to use the key again."]
+        throw Refusal(.bootStateMismatch, sentences.joined(separator: " "), status)
     }
 
     private func approval(by authority: P256PublicKey, among all: [BootApproval]) throws -> BootApproval {

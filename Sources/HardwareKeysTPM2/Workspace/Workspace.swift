@@ -37,7 +37,7 @@ final class Workspace {
     var lostParents = Locked<Set<Data>>([])
     var policySession: Session?
     /// VerifySignature's tickets for boot approvals.
-    var tickets: [BootApproval: Data] = [:]
+    var tickets: [SignedPolicy: Data] = [:]
     /// Set while a try may have been spent without our knowing, so that nothing is sent again.
     var mayHaveSpentTry = false
     /// Whom the present operation is for.
