@@ -106,8 +106,10 @@ public struct Home: Sendable {
     ) throws -> any HardwareKeyStore {
         let location: TPM2KeyStore.Location =
             name == "emulator" ? .emulator(at: folder.appending(path: "emulator")) : .tcti(name)
+        let history = BootHistory(
+            in: folder.appending(path: HomePath.bootHistory).filePath, eventLog: Environment.eventLog)
         let store = TPM2KeyStore(
-            location, bootApprovals: bootApprovals(in: folder), timeout: timeout)
+            location, bootApprovals: bootApprovals(in: folder), bootHistory: history, timeout: timeout)
         store.observer = observer
         return store
     }

@@ -5,6 +5,7 @@ enum HomePath {
     static let registry = "registry.sqlite"
     static let keys = "keys"
     static let approvals = "boot-approvals"
+    static let bootHistory = "boot-history"
     static let attestation = "attestation"
     static let enrollment = attestation + "/enrollment"
     static let attestedKeys = attestation + "/keys"

@@ -33,6 +33,7 @@ public final class TPM2KeyStore: Sendable {
     let endpoint: Endpoint
     let tpm: TPMActor
     let bootApprovals: BootApprovalDirectory?
+    let bootHistory: BootHistory?
     private let approvalLanes: ApprovalLanes
     private let lastParsed = Locked<(data: Data, key: WrappedKey)?>(nil)
     private let refusals = RefusalMemory()
@@ -62,20 +63,29 @@ public final class TPM2KeyStore: Sendable {
     public convenience init(
         _ location: Location = .device, bootApprovals: BootApprovalDirectory? = nil, timeout: Duration = .seconds(30)
     ) {
-        self.init(location, bootApprovals: bootApprovals, timeout: timeout, idleTime: .milliseconds(900))
+        self.init(location, bootApprovals: bootApprovals, bootHistory: nil, timeout: timeout)
     }
 
-    package init(_ location: Location, bootApprovals: BootApprovalDirectory?, timeout: Duration, idleTime: Duration) {
+    package convenience init(
+        _ location: Location, bootApprovals: BootApprovalDirectory?, timeout: Duration, idleTime: Duration
+    ) {
+        self.init(location, bootApprovals: bootApprovals, bootHistory: nil, timeout: timeout)
+        tpm.idleTime = idleTime
+    }
+
+    package init(
+        _ location: Location, bootApprovals: BootApprovalDirectory?, bootHistory: BootHistory?, timeout: Duration
+    ) {
         endpoint = location.endpoint
-        self.bootApprovals = bootApprovals
-        tpm = TPMActor(endpoint: endpoint, timeout: timeout.bounded, idleTime: idleTime)
+        (self.bootApprovals, self.bootHistory) = (bootApprovals, bootHistory)
+        tpm = TPMActor(endpoint: endpoint, timeout: timeout.bounded, idleTime: .milliseconds(900))
         approvalLanes = ApprovalLanes(startingWith: tpm)
     }
 
     /// A store on the same TPM, whose commands `observer` is told of.
     init(observing other: TPM2KeyStore, _ observer: @escaping Bus.Observer) {
         endpoint = other.endpoint
-        bootApprovals = nil
+        (bootApprovals, bootHistory) = (nil, nil)
         tpm = TPMActor(endpoint: endpoint, timeout: other.tpm.timeout, idleTime: other.tpm.idleTime, observer: observer)
         approvalLanes = ApprovalLanes(startingWith: tpm)
     }

@@ -25,6 +25,7 @@ extension TPM2KeyStore: HardwareKeyStore {
             try workspace.checkCanEnforceBoot(of: access)
             return try workspace.create(template, accessControl: access, pin: request.pin).encoded
         }
+        await bootHistory?.remember(access.bootState)
         return key
     }
 

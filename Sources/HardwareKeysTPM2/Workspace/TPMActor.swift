@@ -15,7 +15,7 @@ actor TPMActor {
 
     private let endpoint: Endpoint
     let timeout: Duration
-    let idleTime: Duration
+    private nonisolated let currentIdleTime: Locked<Duration>
     private let observer: Bus.Observer?
     /// Outlasts the connections.
     private let lostParents = Locked<Set<Data>>([])
@@ -30,8 +30,13 @@ actor TPMActor {
     init(endpoint: Endpoint, timeout: Duration, idleTime: Duration, observer: Bus.Observer? = nil) {
         self.endpoint = endpoint
         self.timeout = timeout
-        self.idleTime = idleTime
+        currentIdleTime = Locked(idleTime)
         self.observer = observer
+    }
+
+    nonisolated var idleTime: Duration {
+        get { currentIdleTime.withLock { $0 } }
+        set { currentIdleTime.withLock { $0 = newValue } }
     }
 
     /// Another actor for the same TPM, which has a connection of its own.

@@ -32,14 +32,14 @@ extension Workspace {
     /// Refuses a key that cannot work in the present boot state, before anyone is asked for anything.
     func checkBootState(for access: AccessControl, given boot: BootEvidence) throws {
         _ = try signedPolicy(for: access, given: boot)
-        if let state = access.bootState { try check(state) }
+        if let state = access.bootState { try check(state, boot.history) }
     }
 
-    func assertBootState(_ state: BootState, in session: ESYS.Handle) throws {
+    func assertBootState(_ state: BootState, _ history: BootHistory?, in session: ESYS.Handle) throws {
         do {
             try esys.policyPCR(session, registers: state.registers)
         } catch let status as ResponseCode where status.matches(ResponseCode.value) {
-            try check(state, status)
+            try check(state, history, status)
             throw status
         }
     }
@@ -56,17 +56,17 @@ extension Workspace {
         let ticket =
             try tickets[signed] ?? withVerificationKey(signed.authority.key) { try esys.verify(signed, by: $0) }
         tickets[signed] = ticket
-        try assertBootState(signed.state, in: session)
+        try assertBootState(signed.state, nil, in: session)
         try esys.policyAuthorize(session, signed, ticket: ticket)
     }
 
-    private func check(_ state: BootState, _ status: ResponseCode? = nil) throws {
+    private func check(_ state: BootState, _ history: BootHistory?, _ status: ResponseCode? = nil) throws {
         let present = try readRegisters(Set(state.registers.keys))
         let changed = state.differences(from: present)
         guard !changed.isEmpty else { return }
         let sentences =
             ["The boot state is not the one that the key is bound to. Changed: \(PCR.describe(changed))."]
-            + ["Undo the change and reboot to use the key again."]
+            + (history?.changes(from: state, to: present) ?? []) + ["Undo the change and reboot to use the key again."]
         throw Refusal(.bootStateMismatch, sentences.joined(separator: " "), status)
     }
 
