@@ -38,7 +38,9 @@ extension BootState: Codable {
 }
 
 extension AccessControl: Codable {
-    private enum CodingKeys: String, CodingKey { case requiresPIN, bootState, bootAuthority, approver }
+    private enum CodingKeys: String, CodingKey {
+        case requiresPIN, bootState, bootAuthority, approver, kernelAuthority
+    }
 
     /// A condition that is left out is not set. An unknown one is refused, since ignoring it would give less protection.
     public init(from decoder: any Decoder) throws {
@@ -48,6 +50,7 @@ extension AccessControl: Codable {
             bootState: try fields.decodeIfPresent(BootState.self, forKey: .bootState),
             bootAuthority: try fields.decodeIfPresent(P256PublicKey.self, forKey: .bootAuthority),
             approver: try fields.decodeIfPresent(P256PublicKey.self, forKey: .approver))
+        kernelAuthority = try fields.decodeIfPresent(KernelAuthority.self, forKey: .kernelAuthority)
     }
 
     /// Encodes the properties by their names.
@@ -57,6 +60,7 @@ extension AccessControl: Codable {
         try fields.encodeIfPresent(bootState, forKey: .bootState)
         try fields.encodeIfPresent(bootAuthority, forKey: .bootAuthority)
         try fields.encodeIfPresent(approver, forKey: .approver)
+        try fields.encodeIfPresent(kernelAuthority, forKey: .kernelAuthority)
     }
 }
 
@@ -80,7 +84,7 @@ extension KeyOptions: Codable {
 }
 
 extension Encoder {
-    fileprivate func encodeSingle(_ value: some Encodable) throws {
+    func encodeSingle(_ value: some Encodable) throws {
         var container = singleValueContainer()
         try container.encode(value)
     }

@@ -21,7 +21,15 @@ extension PublicArea {
 extension AccessControl {
     package var policyAuthority: PolicyAuthority? {
         get throws {
-            return bootAuthority.map { PolicyAuthority(point: $0.x963Representation) }
+            guard let kernelAuthority else {
+                return bootAuthority.map { PolicyAuthority(point: $0.x963Representation) }
+            }
+            // Each discards the policy before it, so the TPM would demand only one.
+            guard bootAuthority == nil else {
+                throw HardwareKeyError(
+                    .unsupported, "A key can have a boot authority or a kernel authority. Choose one.")
+            }
+            return PolicyAuthority(rsaModulus: kernelAuthority.modulus, exponent: kernelAuthority.exponent)
         }
     }
 }

@@ -14,6 +14,7 @@ package enum TPMAlgorithm {
     package static let sha384: UInt16 = 0x0c
     package static let sha512: UInt16 = 0x0d
     package static let null: UInt16 = 0x10
+    package static let rsassa: UInt16 = 0x14
     package static let ecdsa: UInt16 = 0x18
     package static let ecdh: UInt16 = 0x19
     package static let ecc: UInt16 = 0x23

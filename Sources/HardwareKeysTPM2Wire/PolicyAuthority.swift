@@ -7,4 +7,15 @@ package struct PolicyAuthority: Hashable, Sendable {
     package let reference: Data
 
     package init(point: Data) { (key, reference) = (.verificationKey(point: point), ApprovalReference.boot) }
+
+    /// systemd signs the bare policy.
+    package init(rsaModulus modulus: Data, exponent: UInt32) {
+        // Zero stands for 65537, and is the only exponent that every TPM must take.
+        key = PublicArea(
+            attributes: [.userWithAuth, .sign],
+            key: .rsa(
+                bits: UInt16(clamping: modulus.count * 8), exponent: exponent == 65537 ? 0 : exponent, modulus: modulus)
+        )
+        reference = Data()
+    }
 }

@@ -31,7 +31,7 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
         seed: String = UUID().uuidString, supporting conditions: AccessConditions = [.pin, .bootState, .approver]
     ) {
         self.seed = seed
-        supportedConditions = conditions.subtracting(.bootAuthority)
+        supportedConditions = conditions.subtracting([.bootAuthority, .kernelAuthority])
     }
 
     /// How many times a key has been used.

@@ -74,17 +74,22 @@ class Reader(io.BytesIO):
         conditions = self.number(1)
         self.read(33 * self.number(1) if conditions & 2 else 0)
         self.read(65 * bool(conditions & 4) + 65 * bool(conditions & 8))
+        if conditions & 64:
+            self.read(4)
+            self.read(self.number(2))
 
 
-def unframe(data, magic):
-    assert data[:5] == magic + b"\1" and hashlib.sha256(data[:-32]).digest() == data[-32:]
+def unframe(data, magic, version=1):
+    assert data[:5] == magic + bytes([version]) and hashlib.sha256(data[:-32]).digest() == data[-32:]
     return data[5:-32]
 
 
 def key_areas(key_file):
     """The TPM2B_PUBLIC and TPM2B_PRIVATE of a key file."""
-    reader = Reader(unframe(key_file, b"HWKT"))
+    reader = Reader(unframe(key_file, b"HWKT", key_file[4]))
     reader.read(4), reader.field(2)
+    if key_file[4] == 3 and reader.number(4):
+        reader.field(2)
     return [struct.pack(">H", len(area)) + area for area in (reader.field(2), reader.field(2))]
 
 

@@ -98,12 +98,12 @@ class Swtpm:
 
 
 class Shell:
-    def __init__(self, folder, environment, children=None):
-        self.folder, self.environment = folder, environment
+    def __init__(self, folder, environment, children=None, wrapper=()):
+        self.folder, self.environment, self.wrapper = folder, environment, wrapper
         self.children = [] if children is None else children
 
     def using(self, **variables):
-        return Shell(self.folder, self.environment | variables, self.children)
+        return Shell(self.folder, self.environment | variables, self.children, self.wrapper)
 
     def on(self, tpm):
         return self.using(HWKEY_TPM=tpm.tcti, TPM2TOOLS_TCTI=tpm.tcti, TPM2OPENSSL_TCTI=tpm.tcti)
@@ -111,7 +111,7 @@ class Shell:
     def start(self, script, **options):
         """In a session of its own, so that it has no terminal to ask on."""
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        arguments = ["bash", "-eo", "pipefail", "-c", script]
+        arguments = [*self.wrapper, "bash", "-eo", "pipefail", "-c", script]
         self.children.append(
             subprocess.Popen(arguments, cwd=self.folder, env=self.environment, start_new_session=True, **options)
         )

@@ -9,6 +9,8 @@ public struct AccessControl: Hashable, Sendable {
     public var bootState: BootState?
     /// A key that approves the boot states in which this key works, so that it survives updates.
     public var bootAuthority: P256PublicKey?
+    /// Like ``bootAuthority``, and in its place, for the boot states that systemd's tools sign.
+    public var kernelAuthority: KernelAuthority?
     /// A key that must sign a fresh challenge for each use, such as one on the owner's phone.
     public var approver: P256PublicKey?
 
@@ -28,12 +30,16 @@ public struct AccessControl: Hashable, Sendable {
     /// A PIN and nothing else.
     public static let pin = AccessControl(requiresPIN: true)
 
+    /// Whether release 0.1.0 can read ``encoded``.
+    package var fitsFirstFormats: Bool { conditions.isSubset(of: [.pin, .bootState, .bootAuthority, .approver]) }
+
     /// The kinds of conditions that are set.
     public var conditions: AccessConditions {
         var conditions: AccessConditions = []
         if requiresPIN { conditions.insert(.pin) }
         if bootState != nil { conditions.insert(.bootState) }
         if bootAuthority != nil { conditions.insert(.bootAuthority) }
+        if kernelAuthority != nil { conditions.insert(.kernelAuthority) }
         if approver != nil { conditions.insert(.approver) }
         return conditions
     }
@@ -54,6 +60,7 @@ public struct AccessControl: Hashable, Sendable {
     package func includes(_ required: AccessControl) -> Bool {
         guard conditions.isSuperset(of: required.conditions) else { return false }
         if let requiredAuthority = required.bootAuthority, bootAuthority != requiredAuthority { return false }
+        if let requiredAuthority = required.kernelAuthority, kernelAuthority != requiredAuthority { return false }
         if let requiredApprover = required.approver, approver != requiredApprover { return false }
         guard let requiredState = required.bootState else { return true }
         return requiredState.registers.allSatisfy { index, value in bootState?.registers[index] == value }
@@ -66,7 +73,7 @@ public struct AccessControl: Hashable, Sendable {
             for (index, value) in bootState.sortedRegisters { data += [UInt8(index)] + value }
         }
         for case let key? in [bootAuthority, approver] { data += key.x963Representation }
-        return data
+        return data + (kernelAuthority?.encoded ?? Data())
     }
 
     package init(from reader: inout ByteReader) throws {
@@ -84,6 +91,7 @@ public struct AccessControl: Hashable, Sendable {
             bootAuthority = try P256PublicKey(x963Representation: reader.bytes(65))
         }
         if conditions.contains(.approver) { approver = try P256PublicKey(x963Representation: reader.bytes(65)) }
+        if conditions.contains(.kernelAuthority) { kernelAuthority = try KernelAuthority(from: &reader) }
         guard self.conditions == conditions else { throw Failure.malformed("A condition of access is unknown.") }
     }
 }
@@ -104,11 +112,14 @@ public struct AccessConditions: OptionSet, Hashable, Sendable {
     public static let bootAuthority = AccessConditions(rawValue: 4)
     /// A fresh signature by a second key.
     public static let approver = AccessConditions(rawValue: 8)
+    /// Any boot state that systemd's tools have signed with an RSA key.
+    public static let kernelAuthority = AccessConditions(rawValue: 64)
 
     package var summary: String {
         let names: [(Self, String)] = [
             (.pin, "a PIN"), (.bootState, "a boot state"), (.bootAuthority, "a boot authority"),
             (.approver, "an approver"),
+            (.kernelAuthority, "a kernel authority"),
         ]
         return isEmpty ? "no conditions" : names.filter { contains($0.0) }.map(\.1).joined(separator: " and ")
     }

@@ -36,6 +36,8 @@ struct KeyringBox: Sendable {
 /// A vault as it is stored. Nothing in it is trusted until `isAuthentic` has said so.
 package struct VaultRecord: Sendable {
     private static let format = StoredFormat("HWKV", version: 1, name: "vault record")
+    /// The same, with a condition that version 1 does not know.
+    private static let laterFormat = StoredFormat("HWKV", version: 2, name: "vault record")
 
     let vaultID: Data
     let generation: UInt32
@@ -56,7 +58,8 @@ package struct VaultRecord: Sendable {
     }
 
     package init(parsing data: Data) throws {
-        self = try Self.format.parse(data, damaged: Self.damaged) { try VaultRecord(from: &$0) }
+        let format = Self.laterFormat.isClaimed(by: data) ? Self.laterFormat : Self.format
+        self = try format.parse(data, damaged: Self.damaged) { try VaultRecord(from: &$0) }
     }
 
     private init(from reader: inout ByteReader) throws {
@@ -75,7 +78,7 @@ package struct VaultRecord: Sendable {
     }
 
     func encoded() throws -> Data {
-        let data = try Self.format.frame(try body() + mac)
+        let data = try (accessControl.fitsFirstFormats ? Self.format : Self.laterFormat).frame(try body() + mac)
         try Limit.check(data.count, atMost: Limit.vaultRecord, "The vault's record")
         return data
     }

@@ -5,7 +5,7 @@ import HardwareKeysSystem
 
 /// The folder of installed boot approvals. A store reads it on each use of a key that has a boot authority.
 public struct BootApprovalDirectory: Sendable {
-    private let folder: String
+    let folder: String
 
     /// Uses `folder`, which is made when the first approval is installed.
     public init(at folder: URL) { self.folder = folder.filePath }

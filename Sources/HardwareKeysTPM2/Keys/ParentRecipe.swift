@@ -28,8 +28,13 @@ struct ParentRecipe: Hashable, Sendable {
 }
 
 extension ParentRecipe {
-    init(from reader: inout ByteReader) throws {
-        self.init(hierarchy: try reader.integer(), template: try PublicArea(parsing: try reader.sized()))
+    /// What a key file has in place of a recipe.
+    static let absent = Data(count: 4)
+
+    init?(from reader: inout ByteReader) throws {
+        let hierarchy = try reader.integer(UInt32.self)
+        guard hierarchy != 0 else { return nil }
+        self.init(hierarchy: hierarchy, template: try PublicArea(parsing: try reader.sized()))
         guard hierarchy == TPMHandle.owner || hierarchy == TPMHandle.endorsement else {
             throw Failure.malformed("The parent's hierarchy is unknown.")
         }

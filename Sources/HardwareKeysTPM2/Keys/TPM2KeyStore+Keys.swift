@@ -7,8 +7,10 @@ import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 extension TPM2KeyStore: HardwareKeyStore {
-    /// All four conditions.
-    public var supportedConditions: AccessConditions { [.pin, .bootState, .bootAuthority, .approver] }
+    /// All conditions.
+    public var supportedConditions: AccessConditions {
+        [.pin, .bootState, .bootAuthority, .kernelAuthority, .approver]
+    }
 
     /// Returns if the TPM answers a command.
     public func checkAvailability() async throws {

@@ -19,8 +19,8 @@ package struct ParentReference: Hashable, Sendable {
 /// What a key's `dataRepresentation` holds.
 package struct WrappedKey: Sendable {
     private static let format = StoredFormat("HWKT", version: 1, name: "TPM key file")
-    /// Only for a key whose parent has a recipe. There is no version 2, which release 0.1.0's tests take for unknown.
-    private static let formatWithRecipe = StoredFormat("HWKT", version: 3, name: "TPM key file")
+    /// Only for a key that version 1 cannot hold. There is no version 2, which release 0.1.0's tests take for unknown.
+    private static let laterFormat = StoredFormat("HWKT", version: 3, name: "TPM key file")
 
     package let parent: ParentReference
     package let publicArea: PublicArea
@@ -55,8 +55,8 @@ package struct WrappedKey: Sendable {
         func damaged(_ reason: String) -> any Error {
             HardwareKeyError(.damaged, "The key file is damaged: \(reason). Restore it from a backup.")
         }
-        let hasRecipe = Self.formatWithRecipe.isClaimed(by: data)
-        self = try (hasRecipe ? Self.formatWithRecipe : Self.format).parse(data, damaged: damaged) { reader in
+        let hasRecipe = Self.laterFormat.isClaimed(by: data)
+        self = try (hasRecipe ? Self.laterFormat : Self.format).parse(data, damaged: damaged) { reader in
             try WrappedKey(
                 parent: ParentReference(
                     handle: reader.integer(), name: reader.sized(),
@@ -68,10 +68,13 @@ package struct WrappedKey: Sendable {
 
     package var encoded: Data {
         get throws {
-            var body = try Data(bigEndian: parent.handle) + parent.name.sized + (parent.recipe?.encoded ?? Data())
-            body += try publicArea.encoded.sized + privateArea.sized + accessControl.encoded
+            let fitsFirstFormat = parent.recipe == nil && accessControl.fitsFirstFormats
+            var body = try Data(bigEndian: parent.handle) + parent.name.sized
+            if !fitsFirstFormat { body += try parent.recipe?.encoded ?? ParentRecipe.absent }
+            body +=
+                try publicArea.encoded.sized + privateArea.sized + accessControl.encoded
             body.append(flag: isAdopted)
-            return try (parent.recipe == nil ? Self.format : Self.formatWithRecipe).frame(body)
+            return try (fitsFirstFormat ? Self.format : Self.laterFormat).frame(body)
         }
     }
 

@@ -27,6 +27,15 @@ extension Workspace {
         let authority = try access.policyAuthority
         guard access.bootState != nil || authority != nil else { return }
         _ = try readRegisters(access.bootState.map { Set($0.registers.keys) } ?? [0])
+        guard let authority, let bits = access.kernelAuthority.map({ $0.modulus.count * 8 }) else { return }
+        do {
+            try withVerificationKey(authority.key) { _ in }
+        } catch let status as ResponseCode where status.blamesParameter {
+            throw Refusal(
+                .unsupported,
+                "This TPM cannot check signatures by this RSA key of \(bits) bits. Sign with one of 2048 bits and the exponent 65537.",
+                status)
+        }
     }
 
     /// Refuses a key that cannot work in the present boot state, before anyone is asked for anything.
@@ -49,7 +58,12 @@ extension Workspace {
         if let authority = access.bootAuthority {
             return try SignedPolicy(approval(by: authority, among: boot.approvals))
         }
-        return nil
+        guard let fingerprint = try access.kernelAuthority?.fingerprint, let authority = try access.policyAuthority
+        else {
+            return nil
+        }
+        return try signedPolicy(
+            by: authority, among: boot.kernelSignatures.filter { $0.pkfp.lowercased() == fingerprint })
     }
 
     func assert(_ signed: SignedPolicy, in session: ESYS.Handle) throws {
@@ -58,6 +72,19 @@ extension Workspace {
         tickets[signed] = ticket
         try assertBootState(signed.state, nil, in: session)
         try esys.policyAuthorize(session, signed, ticket: ticket)
+    }
+
+    private func signedPolicy(by authority: PolicyAuthority, among signatures: [KernelSignature]) throws -> SignedPolicy
+    {
+        let present = try readRegisters(Set(signatures.flatMap(\.pcrs)))
+        for signature in signatures {
+            if let signed = try signature.signedPolicy(by: authority, for: present) { return signed }
+        }
+        let problem =
+            signatures.isEmpty
+            ? "There is no signature by the key's kernel authority in \(KernelSignature.systemdsFile), or among the boot approvals."
+            : "The key's kernel authority has not signed this kernel, or this phase of its boot."
+        throw Refusal(.bootStateMismatch, "\(problem) Boot a unified kernel image that it has signed.")
     }
 
     private func check(_ state: BootState, _ history: BootHistory?, _ status: ResponseCode? = nil) throws {

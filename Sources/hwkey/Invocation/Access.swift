@@ -9,7 +9,10 @@ extension Option {
     static let pcrs = Option(
         "pcrs", "LIST", help: "SHA-256 PCRs at their present values (7,11) or at given ones (7,11=HEX).")
     static let bootAuthority = Option(
-        "boot-authority", "PUBLIC", help: "Require a boot state that this key has approved.")
+        "boot-authority", "PUBLIC",
+        help:
+            "Require a boot state that this key has approved: a P-256 key, or the RSA key that signs a unified kernel image."
+    )
     static let approver = Option("approver", "PUBLIC", help: "Require a fresh signature by this key for each use.")
     static let access = [pin, pcrs, bootAuthority, approver]
 
@@ -22,14 +25,32 @@ extension Invocation {
         var access = try await signerConditions()
         access.requiresPIN = has(.pin) || has(.pinFile) || has(.newPINFile)
         if let list = self[.pcrs] { access.bootState = try await bootState(list).warningOfWeakRegisters() }
+        if access.kernelAuthority != nil, access.bootState?.registers[7] == nil {
+            Console.warn(
+                "systemd's signatures cover PCR 11 alone, which any system that is booted here can imitate. Add --pcrs 7, with Secure Boot on."
+            )
+        }
         return access
     }
 
     func signerConditions() async throws -> AccessControl {
         var access = AccessControl()
-        if let word = self[.bootAuthority] { access.bootAuthority = try await publicKey(word) }
+        if let word = self[.bootAuthority] { access = try await authorityCondition(word) }
         if let word = self[.approver] { access.approver = try await publicKey(word) }
         return access
+    }
+
+    private func authorityCondition(_ word: String) async throws -> AccessControl {
+        try await publicKey(word) { contents in
+            do {
+                return AccessControl(bootAuthority: try P256PublicKey(parsing: contents))
+            } catch  where error.hardwareKeyCode == .unsupported {
+                guard let authority = try KernelAuthority(ifRSA: contents) else { throw error }
+                var access = AccessControl()
+                access.kernelAuthority = authority
+                return access
+            }
+        }
     }
 
     /// Reads from the TPM only the registers that `list` gives no value.
@@ -49,17 +70,19 @@ extension BootState {
     }
 }
 
-/// The JSON form of an access control. Public keys are X9.63 points in Base64.
+/// The JSON form of an access control. Public keys are in Base64: X9.63 points, or for RSA PKCS #1.
 struct AccessReport: Encodable {
     let pin: Bool
     let pcrs: [String: String]?
     let bootAuthority: P256PublicKey?
+    let kernelAuthority: KernelAuthority?
     let approver: P256PublicKey?
 
     init(_ access: AccessControl) {
         pin = access.requiresPIN
         pcrs = access.bootState?.hexRegisters
         bootAuthority = access.bootAuthority
+        kernelAuthority = access.kernelAuthority
         approver = access.approver
     }
 }

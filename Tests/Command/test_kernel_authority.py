@@ -1,0 +1,85 @@
+"""systemd's signed PCR policies, with systemd-measure as the judge."""
+
+import hashlib
+import json
+import os
+
+import pytest
+from support import Shell
+from test_attestation import ENROLL, register
+
+MEASURE = "/usr/lib/systemd/systemd-measure"
+SIGN = "hwkey sign k message"
+SIGNATURES = "run/systemd/tpm2-pcr-signature.json"
+
+
+def make_key(sh, name, bits=2048):
+    sh(f"openssl genpkey -quiet -algorithm RSA -pkeyopt rsa_keygen_bits:{bits} -out {name}.key")
+    sh(f"openssl pkey -in {name}.key -pubout -out {name}.pem")
+
+
+@pytest.fixture
+def host(sh):
+    """A shell that has the folder run as its /run."""
+    isolate = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])
+    if sh.run(" ".join([*isolate, "true"]))[0] != 0:
+        pytest.skip("needs a mount namespace")
+    sh("mkdir -p run/systemd")
+    make_key(sh, "vendor")
+    return Shell(
+        sh.folder, sh.environment, sh.children, [*isolate, "sh", "-c", 'mount --bind run /run && exec "$@"', "sh"]
+    )
+
+
+def extend(sh, *measured):
+    sh("tpm2_pcrextend " + " ".join(f"11:sha256={hashlib.sha256(data).hexdigest()}" for data in measured))
+
+
+def boot(sh, tpm, kernel, signer="vendor"):
+    """Signs a kernel, and measures it as systemd's stub and initrd do."""
+    sh("tpm2_shutdown -c")
+    tpm.stop()
+    tpm.start()
+    sh.write("kernel", kernel)
+    keys = f"--private-key={signer}.key --public-key={signer}.pem"
+    sh(f"{MEASURE} sign --linux=kernel {keys} --tpm2-device={tpm.tcti} > {SIGNATURES}")
+    extend(sh, b".linux\0", kernel, b"enter-initrd")
+
+
+def test_no_other_signature_will_do(host, tpm):
+    boot(host, tpm, b"first")
+    genuine = json.loads(host.read(SIGNATURES))["sha256"]
+    host("hwkey key create k --boot-authority vendor.pem")
+    make_key(host, "thief")
+    boot(host, tpm, b"evil", signer="thief")
+    host.says(SIGN, "no signature by the key's kernel authority", 4)
+    forged = [entry | {"pkfp": genuine[0]["pkfp"]} for entry in json.loads(host.read(SIGNATURES))["sha256"]]
+    for entries in (genuine, forged, [genuine[0] | {"pcrs": [99, -1]}], [genuine[0] | {"sig": ""}], "text"):
+        host.write(SIGNATURES, json.dumps({"sha256": entries}))
+        host.says(SIGN, "kernel authority", 4)
+    host.says("hwkey key create k --boot-authority thief.pem --if-missing", "another boot state", 2)
+
+
+def test_a_verifier_can_demand_it(host, tpm):
+    boot(host, tpm, b"first")
+    make_key(host, "other")
+    host("hwkey authority init authority; hwkey enroll endorsement-key | hwkey authority allow authority")
+    host(f"{ENROLL.format('')}; hwkey key create k --boot-authority vendor.pem")
+    host.says(register(host, options="--boot-authority other.pem"), "a kernel authority", 1)
+    host(register(host, options="--boot-authority vendor.pem"))
+
+
+def test_the_key_is_read_in_each_form_and_one_that_cannot_work_is_refused(sh):
+    for name, bits in [("vendor", 2048), ("weak", 1024), ("large", 4096)]:
+        make_key(sh, name, bits)
+    sh("hwkey key create k --boot-authority vendor.pem")
+    for form in [
+        "openssl pkey -in vendor.key -pubout -outform DER",
+        "openssl rsa -in vendor.key -RSAPublicKey_out",
+        "openssl req -x509 -key vendor.key -subj /CN=vendor",
+        "sed 's/$/\\r/' vendor.pem | iconv -t UTF-16",
+    ]:
+        sh(f"{form} | hwkey key create k --if-missing --boot-authority -")
+    sh.says("hwkey key create n --boot-authority weak.pem", "1024 bits", 2)
+    sh.says("hwkey key create n --boot-authority large.pem", "cannot check signatures", 2)
+    sh.says("hwkey key create n --boot-authority vendor.key", "private key", 2)
