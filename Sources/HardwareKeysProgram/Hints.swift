@@ -16,6 +16,7 @@ package enum Hints {
         ("`diagnose()`", "`hwkey doctor`"),
         ("`endEmulatorLockout()`", "`hwkey setup --end-lockout`"),
         ("`endorsementPublicKey()`", "`hwkey enroll endorsement-key`"),
+        ("`endorsementKey:`", "--ek"),
         ("`enrollmentRequest()`", "`hwkey enroll request`"),
         ("`enrollmentRequest(certificate:)`", "`hwkey enroll request --ek-certificate`"),
         ("`files:`", "--file"),

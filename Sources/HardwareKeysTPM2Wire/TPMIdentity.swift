@@ -1,6 +1,6 @@
 import FoundationEssentials
 package import HardwareKeysCrypto
-import HardwareKeysEncoding
+package import HardwareKeysEncoding
 
 /// How certificates name a TPM: in a directory name among their alternative names (TCG EK Credential Profile).
 package struct TPMIdentity: Sendable, Equatable {
@@ -44,13 +44,14 @@ package struct TPMIdentity: Sendable, Equatable {
     {
         let extensions: [CertificateExtension] = [
             .constraints(isAuthority: false), .usage(.keyAgreement), try .purposes(Self.endorsementKeyPurpose),
-            try alternativeName,
+            .names([try generalName], subjectIsEmpty: true),
         ]
         return try CertificateTemplate(subject: [], key: endorsementKey, extensions: extensions)
             .issue(by: root, with: rootKey, from: Date(), lifetime: .seconds(3650 * 86400))
     }
 
-    package var alternativeName: CertificateExtension {
+    /// As a GeneralName.
+    package var generalName: DER {
         get throws {
             let pairs = try zip(Self.attributes, [manufacturer, model, version]).map { type, value in
                 DER(
@@ -59,8 +60,7 @@ package struct TPMIdentity: Sendable, Equatable {
                         DER(DER.Tag.sequence, children: [try DER(oid: type), DER(DER.Tag.utf8String, value.utf8Data)])
                     ])
             }
-            return .names(
-                [DER(Self.directoryName, children: [DER(DER.Tag.sequence, children: pairs)])], subjectIsEmpty: true)
+            return DER(Self.directoryName, children: [DER(DER.Tag.sequence, children: pairs)])
         }
     }
 }

@@ -86,6 +86,7 @@ extension HardwareKeyError.Code {
         .malformedAttestation, .untrustedCertificate, .expiredCertificate, .unfitCertificate, .keyMismatch, .unfitKey,
         .weakAlgorithm, .wrongAccessControl, .developmentEnvironment, .wrongAppID, .wrongClientData, .unknownChallenge,
         .expiredChallenge, .usedChallenge, .replayedAssertion, .unknownKey, .revokedKey, .invalidToken, .expiredToken,
+        .revokedHost, .missingHostID, .wrongHost,
     ]
 
     /// The code whose ``description`` is `name`, for a store that gets its errors from another process.

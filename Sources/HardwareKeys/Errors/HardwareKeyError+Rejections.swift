@@ -35,6 +35,13 @@ extension HardwareKeyError.Code {
     /// The key has been revoked.
     public static let revokedKey = Self("revokedKey", .rejected)
 
+    /// The host has been revoked.
+    public static let revokedHost = Self("revokedHost", .rejected)
+    /// A host id is demanded, and the certificate or key has none.
+    public static let missingHostID = Self("missingHostID", .rejected)
+    /// It comes from another host than the one demanded.
+    public static let wrongHost = Self("wrongHost", .rejected)
+
     /// A JSON Web Token is malformed, not valid yet, or has another algorithm, type, issuer or audience.
     public static let invalidToken = Self("invalidToken", .rejected)
     /// A JSON Web Token is genuine, but has expired.

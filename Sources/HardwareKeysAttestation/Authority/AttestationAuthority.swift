@@ -7,19 +7,10 @@ import HardwareKeysTPM2Wire
 
 /// Vouches for hosts whose TPMs are genuine, as Apple does for iPhones. It needs no TPM, and keeps nothing per request.
 ///
-/// Its folder holds its private key, so guard it. A value reads the folder once, when it is made.
+/// Its folder holds its private key, so guard it. A value reads whom to trust once, when it is made, and whom to refuse
+/// for each request.
 public struct AttestationAuthority: Sendable {
-    private struct Files {
-        static let version = 1
-        let folder: String
-        var version: String { folder + "/version" }
-        var root: String { folder + "/root.pem" }
-        var key: String { folder + "/root.key" }
-        var vendorRoots: String { folder + "/ek-roots" }
-        var allowedKeys: String { folder + "/ek-allowed" }
-    }
-
-    private let files: Files
+    let files: AuthorityFiles
     private let root: Certificate
     private let key: SoftwareKey
     private var endorsements: EndorsementPolicy
@@ -36,7 +27,7 @@ public struct AttestationAuthority: Sendable {
     package static func create(at folder: URL, trusting endorsementRoots: TrustedRoots, timeout: Duration) throws
         -> AttestationAuthority
     {
-        let files = Files(folder: folder.filePath)
+        let files = AuthorityFiles(folder: folder.filePath)
         try FileSystem.makeFolder(files.folder, keepingOwner: true)  // Its key is a plain file.
         try FileSystem.withLockedFolder(files.folder, timeout: timeout) {
             guard try ![files.version, files.root, files.key].contains(where: FileSystem.exists) else {
@@ -53,14 +44,14 @@ public struct AttestationAuthority: Sendable {
             try write(try key.pemRepresentation, to: files.key)
             let root = try CertificateTemplate.root(named: "hwkey attestation authority", key: key.key)
             try write(root.pem, to: files.root, mode: 0o644)
-            try write("\(Files.version)\n", to: files.version)
+            try write("\(AuthorityFiles.firstVersion)\n", to: files.version)
         }
         return try AttestationAuthority(at: folder)
     }
 
     /// Opens the authority in `folder`.
     public init(at folder: URL) throws {
-        let files = Files(folder: folder.filePath)
+        let files = AuthorityFiles(folder: folder.filePath)
         func read(_ path: String) throws -> Data {
             try File(opening: path).readToEnd(limit: Limit.smallFile, path.quoted)
         }
@@ -71,8 +62,10 @@ public struct AttestationAuthority: Sendable {
             )
         }
         let version = Int(try read(files.version).pastedText)
-        if let version, version > Files.version { throw Failure.newerVersion(of: "authority", version) }
-        guard version == Files.version,
+        if let version, version > AuthorityFiles.restrictedVersion {
+            throw Failure.newerVersion(of: "authority", version)
+        }
+        guard let version, version >= AuthorityFiles.firstVersion,
             let key = try unlessMalformed({ try SoftwareKey(parsing: try read(files.key)) }),
             let root = try Certificate.first(in: try read(files.root)),
             try root.publicKey?.hasSamePublicKey(as: key.key) == true
@@ -91,6 +84,8 @@ public struct AttestationAuthority: Sendable {
             roots: try TrustedRoots(encodings: try contents(files.vendorRoots).flatMap(Certificate.encodings(in:))),
             allowedKeys: Set(try contents(files.allowedKeys).flatMap(EndorsementPolicy.keys(in:))))
     }
+
+    var trustsAnyMaker: Bool { !endorsements.roots.certificates.isEmpty }
 
     /// The PEM certificate that verifiers must trust.
     public var rootCertificate: String { root.pem }
@@ -115,8 +110,14 @@ public struct AttestationAuthority: Sendable {
     public func issue(_ request: Data, lifetime: Duration = .seconds(1825 * 86400), at now: Date = Date()) throws
         -> Data
     {
+        try answer(request, lifetime: lifetime, at: now).response
+    }
+
+    package func answer(_ request: Data, lifetime: Duration, at now: Date) throws -> (response: Data, hostID: String) {
         let request = try EnrollmentRequest(parsing: request)
-        let (endorsementKey, identity) = try endorsements.check(request.endorsement, at: now)
+        let (endorsementKey, identity) = try endorsements.check(request.endorsement, under: try restriction(), at: now)
+        let host = try HostID(endorsementKey: try endorsementKey.openSSLKey)
+        guard try !FileSystem.exists(files.revocation(of: host)) else { throw HardwareKeyError.revoked(host) }
         let attestationKey = try PublicArea(parsing: request.attestationKey)
         guard attestationKey.matches(template: .attestationKey) else {
             throw HardwareKeyError(
@@ -125,14 +126,15 @@ public struct AttestationAuthority: Sendable {
         }
         let extensions: [CertificateExtension] = [
             .constraints(isAuthority: false), .usage(.digitalSignature),
-            try .purposes(TPMIdentity.attestationKeyPurpose), try identity.alternativeName,
+            try .purposes(TPMIdentity.attestationKeyPurpose),
+            .names([try identity.generalName, try host.generalName], subjectIsEmpty: true),
         ]
         let certificate = try CertificateTemplate(
             subject: [], key: try attestationKey.openSSLKey, extensions: extensions
         )
         .issue(by: root, with: key.key, from: now, lifetime: lifetime)
-        return try EnrollmentResponse(
-            certificate: certificate, attestationKey: attestationKey, endorsementKey: endorsementKey
-        ).encoded()
+        let response = try EnrollmentResponse(
+            certificate: certificate, attestationKey: attestationKey, endorsementKey: endorsementKey)
+        return (try response.encoded(), host.text)
     }
 }

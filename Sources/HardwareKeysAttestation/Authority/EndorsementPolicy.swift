@@ -42,7 +42,9 @@ struct EndorsementPolicy: Sendable {
 
     /// Returns the key to answer for: the request's own, or that of a later certificate in it. Whichever it is, only the
     /// TPM that holds it can open the answer.
-    func check(_ endorsement: Endorsement, at now: Date) throws -> (PublicArea, TPMIdentity) {
+    func check(_ endorsement: Endorsement, under restriction: EndorsementRestriction?, at now: Date) throws -> (
+        PublicArea, TPMIdentity
+    ) {
         let area = try PublicArea(parsing: endorsement.publicArea)
         _ = try area.openSSLKey
         guard area.attributes.isSuperset(of: [.resident, .restricted, .decrypt]), area.nameHash != .sha1 else {
@@ -60,6 +62,7 @@ struct EndorsementPolicy: Sendable {
                 }
                 let certified = position == 0 ? area : try Self.key(of: leaf, unlessSameAs: area)
                 offered.append(certified)
+                guard Self.heedsCertificate(of: certified, under: restriction) else { continue }
                 return (certified, try certifiedIdentity(of: try certified.openSSLKey, leaf, endorsement, at: now))
             } catch  where error.mayBlameInput {
                 firstRejection = firstRejection ?? error
@@ -67,8 +70,22 @@ struct EndorsementPolicy: Sendable {
                 if error.hardwareKeyCode == .keyMismatch { break }
             }
         }
+        if case .kind(let kind) = restriction {
+            offered.removeAll { $0.key.kind != kind.rawValue }
+            guard !offered.isEmpty else {
+                throw HardwareKeyError(
+                    .unfitKey,
+                    "This authority takes only endorsement keys of the kind \(kind.rawValue). Make the request with that kind (`endorsementKey:`)."
+                )
+            }
+        }
         for key in offered where allowedKeys.contains(try key.openSSLKey.subjectPublicKeyInfo) {
             return (key, TPMIdentity(manufacturer: endorsement.manufacturer, model: "allow-listed"))
+        }
+        guard restriction != .allowList else {
+            throw HardwareKeyError(
+                .untrustedCertificate,
+                "This authority takes only the keys on its allow-list. Add this host's with `allow(endorsementKeys:)`.")
         }
         throw firstRejection
             ?? HardwareKeyError(
@@ -76,6 +93,14 @@ struct EndorsementPolicy: Sendable {
                 "The request has no endorsement certificate, and its key is not on the allow-list. Enroll with the certificate "
                     + "that the TPM's maker hands out (`enrollmentRequest(certificate:)`), or add the key with `allow(endorsementKeys:)`."
             )
+    }
+
+    private static func heedsCertificate(of key: PublicArea, under restriction: EndorsementRestriction?) -> Bool {
+        switch restriction {
+        case nil: true
+        case .kind(let kind): key.key.kind == kind.rawValue
+        case .allowList: false
+        }
     }
 
     private static func key(of leaf: Certificate, unlessSameAs requested: PublicArea) throws -> PublicArea {

@@ -38,6 +38,14 @@ public struct AttestationService: Sendable {
         get async throws { try await offload { try files.enrollment() != nil } }
     }
 
+    /// The id under which verifiers know this host. Nil unless it is enrolled, and by a release after 0.1.0.
+    public var hostID: String? {
+        get async throws {
+            let enrollment = try await offload { try files.enrollment() }
+            return try enrollment.flatMap { try Certificate(der: $0.certificate) }.flatMap(HostID.init(in:))?.text
+        }
+    }
+
     /// Makes a signing key, and returns its id: the SHA-256 of its public half, in Base64.
     public func generateKey(accessControl: AccessControl = .unrestricted) async throws -> String {
         let key = try await HardwareKey(

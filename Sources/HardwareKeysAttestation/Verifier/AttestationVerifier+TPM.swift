@@ -51,7 +51,8 @@ extension AttestationVerifier {
             format: "tpm", derRepresentation: try evidence.credential.key.subjectPublicKeyInfo,
             publicKey: try unlessMalformed { try P256PublicKey(evidence.credential.key) },
             counter: evidence.data.counter,
-            tpmManufacturer: identity.manufacturer, tpmModel: identity.model)
+            tpmManufacturer: identity.manufacturer, tpmModel: identity.model,
+            hostID: try HostID(in: evidence.leaf)?.text)
     }
 
     /// WebAuthn, section 8.3.1.

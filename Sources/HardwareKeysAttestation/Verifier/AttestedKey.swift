@@ -15,6 +15,8 @@ public struct AttestedKey: Sendable {
     public internal(set) var tpmManufacturer: String?
     /// For `tpm`, the model in the certificate.
     public internal(set) var tpmModel: String?
+    /// For `tpm`, the host's id, if its certificate has one.
+    public internal(set) var hostID: String?
     /// For `apple-appattest`, whether it comes from the development environment.
     public internal(set) var isDevelopment = false
     /// For `apple-appattest`, the receipt for Apple's fraud metric. It has not been checked.
@@ -51,6 +53,9 @@ public struct AttestationPolicy: Sendable {
     /// Requests that are made at once overtake each other, and with the default of 0 the slower ones are rejected. This
     /// applies to checks with a registry.
     public var replayWindow = 0
+    /// Refuses keys whose host is unknown, which revoking a host could not bar: Apple's, and those of hosts that release
+    /// 0.1.0 enrolled. For assertions, this applies to checks with a registry.
+    public var requiresHostID = false
 
     /// By default nothing more is demanded, and nothing weak is accepted.
     public init(accessControl: AccessControl = .unrestricted, allowsSHA1: Bool = false, allowsDevelopment: Bool = false)

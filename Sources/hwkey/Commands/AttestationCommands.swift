@@ -41,7 +41,8 @@ extension Command {
             call in
             let response = try call.message(call.operand(0), "The response")
             try await call.home.attestation.finishEnrollment(response)
-            Console.say("This host is enrolled.")
+            let id = try await call.home.attestation.hostID
+            Console.say("This host is enrolled." + (id.map { " Its id is \($0)." } ?? ""))
         },
         Command(
             "enroll endorsement-key", "Print the endorsement key, for an authority's allow-list.",
@@ -83,10 +84,10 @@ extension Command {
             let (authority, days) = (
                 try AttestationAuthority(at: URL(literalPath: call.name)), try call.number(.days, in: 1...10950) ?? 1825
             )
-            try call.finish(
-                try call.binaryOutput(),
-                with: try authority.issue(
-                    try call.message(call.operand(1), "The request"), lifetime: .seconds(days * 86400)))
+            let (output, request) = (try call.binaryOutput(), try call.message(call.operand(1), "The request"))
+            let (response, hostID) = try authority.answer(request, lifetime: .seconds(days * 86400), at: Date())
+            try call.finish(output, with: response)
+            Console.say("Answered the host \(hostID).")
         },
         Command(
             "attest NAME [CLIENT_DATA]", "Prove that a key lives in this host's TPM.",
