@@ -5,6 +5,10 @@ import HardwareKeysEncoding
 /// Gives what a parser throws the code of a rejection.
 func rejectingMalformed<Value>(_ subject: String, _ data: Data, _ parse: () throws -> Value) throws -> Value {
     try Limit.check(data.count, atMost: Limit.protocolMessage, "The \(subject)")
+    return try rejectingMalformed(subject, parse)
+}
+
+func rejectingMalformed<Value>(_ subject: String, _ parse: () throws -> Value) throws -> Value {
     do {
         return try parse()
     } catch let error as HardwareKeyError where [.invalidInput, .unsupported].contains(error.code) {

@@ -18,6 +18,8 @@ package protocol AttestingKeyStore: HardwareKeyStore {
     func certify(
         _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
     ) async throws -> KeyCertification
+
+    func quote(_ registers: Set<Int>, with attestationKey: Data, qualifyingData: Data) async throws -> SignedBootState
 }
 
 package enum EndorsementKeyKind: String, Sendable, CaseIterable {
@@ -65,5 +67,16 @@ package struct KeyCertification: Sendable {
         self.publicArea = publicArea
         self.statement = statement
         self.signature = signature
+    }
+}
+
+/// The hardware's signed statement of its registers, and the values whose digest that holds.
+package struct SignedBootState: Sendable {
+    package let state: BootState
+    package let statement: Data
+    package let signature: P256Signature
+
+    package init(_ state: BootState, statement: Data, signature: P256Signature) {
+        (self.state, self.statement, self.signature) = (state, statement, signature)
     }
 }

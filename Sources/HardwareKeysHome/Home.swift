@@ -76,9 +76,11 @@ public struct Home: Sendable {
 
     /// This host's enrollment and assertion counters.
     public var attestation: AttestationService {
-        AttestationService(
-            at: folder.appending(path: "attestation"), store: store, authentication: authentication,
+        var service = AttestationService(
+            at: folder.appending(path: HomePath.attestation), store: store, authentication: authentication,
             timeout: lockTimeout)
+        service.eventLog = Environment.eventLog
+        return service
     }
 
     /// The verifier's registry, which is made if it is missing.

@@ -47,6 +47,7 @@ package enum CommandCode: UInt32, Sendable, CaseIterable {
     case create = 0x153
     case ecdhZGen = 0x154
     case load = 0x157
+    case quote = 0x158
     case sign = 0x15d
     case policySigned = 0x160
     case contextLoad = 0x161

@@ -47,3 +47,31 @@ package struct CertifyInfo: Sendable {
         }
     }
 }
+
+/// A TPMS_ATTEST that TPM2_Quote made.
+package struct QuoteInfo: Sendable {
+    private static let type: UInt16 = 0x8018
+
+    package let extraData: Data
+    /// A TPML_PCR_SELECTION, and the digest of its values.
+    private let quoted: Data
+
+    /// For what stands in for a TPM in tests.
+    package static func statement(quoting registers: [Int: Data], extraData: Data) throws -> Data {
+        try StatementHeader.encode(type: type, extraData: extraData) + PCRSelection.encode(Set(registers.keys))
+            + PCRSelection.digest(of: registers).sized
+    }
+
+    package init(parsing data: Data) throws {
+        var reader = ByteReader(data)
+        extraData = try StatementHeader.extraData(from: &reader, type: Self.type, called: "quote")
+        quoted = reader.rest()
+    }
+
+    /// Whether exactly these were signed, in the SHA-256 bank. A TPM leaves out, without a word, those that are not active.
+    package func selects(_ registers: Set<Int>) -> Bool { quoted.starts(with: PCRSelection.encode(registers)) }
+
+    package func vouches(for registers: [Int: Data]) throws -> Bool {
+        try quoted == PCRSelection.encode(Set(registers.keys)) + PCRSelection.digest(of: registers).sized
+    }
+}

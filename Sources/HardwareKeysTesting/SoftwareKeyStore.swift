@@ -98,6 +98,15 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
         try WrappedSoftwareKey(key, options: options, seed: seed, pin: pin).encoded()
     }
 
+    /// It follows from the seed, as a TPM's primary keys do.
+    func primaryKey(named name: Data) throws -> SoftwareKey {
+        guard let key = try SoftwareKey(scalar: try Hash.sha256.hkdfExtract(SecretBuffer(seed.utf8Data), salt: name))
+        else {
+            throw HardwareKeyError(.invalidInput, "This seed gives no usable key. Choose another.")
+        }
+        return key
+    }
+
     /// Returns if the key is this store's, the boot state is its own, and no lockout stands in its way.
     public func checkUsable(_ key: HardwareKey) async throws {
         let wrapped = try parseOwn(key.dataRepresentation)

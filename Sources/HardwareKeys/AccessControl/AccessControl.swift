@@ -68,10 +68,7 @@ public struct AccessControl: Hashable, Sendable {
 
     package var encoded: Data {
         var data = Data([conditions.rawValue])
-        if let bootState {
-            data.append(UInt8(bootState.registers.count))
-            for (index, value) in bootState.sortedRegisters { data += [UInt8(index)] + value }
-        }
+        if let bootState { data += [UInt8(bootState.registers.count)] + bootState.packed }
         for case let key? in [bootAuthority, approver] { data += key.x963Representation }
         return data + (kernelAuthority?.encoded ?? Data())
     }
@@ -80,12 +77,7 @@ public struct AccessControl: Hashable, Sendable {
         let conditions = AccessConditions(rawValue: try reader.integer())
         self.init(requiresPIN: conditions.contains(.pin))
         if conditions.contains(.bootState) {
-            var registers: [Int: Data] = [:]
-            for _ in 0..<(try reader.integer(UInt8.self)) {
-                let index = Int(try reader.integer(UInt8.self))
-                registers[index] = try reader.bytes(32)
-            }
-            bootState = try BootState(registers: registers)
+            bootState = try BootState(packed: try reader.bytes(33 * Int(try reader.integer(UInt8.self))))
         }
         if conditions.contains(.bootAuthority) {
             bootAuthority = try P256PublicKey(x963Representation: reader.bytes(65))

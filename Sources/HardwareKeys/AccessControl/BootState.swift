@@ -38,6 +38,18 @@ public struct BootState: Hashable, Sendable {
         try self.init(registers: registers)
     }
 
+    /// Each register's index in one byte, and its value.
+    package var packed: Data { sortedRegisters.reduce(Data()) { $0 + [UInt8($1.key)] + $1.value } }
+
+    package init(packed: Data) throws {
+        var (reader, registers) = (ByteReader(packed), [Int: Data]())
+        while !reader.isAtEnd {
+            let index = Int(try reader.integer(UInt8.self))
+            registers[index] = try reader.bytes(32)
+        }
+        try self.init(registers: registers)
+    }
+
     package var sortedRegisters: [(key: Int, value: Data)] { registers.sorted { $0.key < $1.key } }
 
     /// The registers that do not have their values in `present`.

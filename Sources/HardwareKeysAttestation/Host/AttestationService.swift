@@ -4,6 +4,7 @@ import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSystem
+import HardwareKeysTPM2Wire
 
 /// The host's side of attestation: the counterpart of `DCAppAttestService`.
 ///
@@ -11,6 +12,7 @@ import HardwareKeysSystem
 public struct AttestationService: Sendable {
     let files: HostFiles
     let store: any HardwareKeyStore
+    package var eventLog = EventLog.thisMachines
     private let authentication: AuthenticationContext
     private let keys: KeyDirectory
 
@@ -103,6 +105,14 @@ public struct AttestationService: Sendable {
         return CBOR.map(["signature": .bytes(signature.derRepresentation), "authenticatorData": .bytes(data)]).encoded
     }
 
+    func requiredEnrollment() async throws -> HostFiles.Enrollment {
+        guard let enrollment = try await offload({ try files.enrollment() }) else {
+            throw HardwareKeyError(
+                .notFound, "This host is not enrolled. Enroll it with an authority first: `enrollmentRequest()`.")
+        }
+        return enrollment
+    }
+
     func attestingStore() throws -> any AttestingKeyStore {
         guard let store = store as? any AttestingKeyStore else {
             throw HardwareKeyError(.unsupported, "This store cannot attest keys. Use a TPM.")
@@ -114,11 +124,15 @@ public struct AttestationService: Sendable {
         try await keys.requiredKey(named: try KeyID.bytes(keyID).hex)
     }
 
-    private static func nonce(_ authenticatorData: Data, _ clientDataHash: Data) throws -> Data {
+    static func check(clientDataHash: Data) throws {
         guard clientDataHash.count == 32 else {
             throw HardwareKeyError(
                 .invalidInput, "The client data hash is a SHA-256 of 32 bytes, not \(clientDataHash.count).")
         }
+    }
+
+    private static func nonce(_ authenticatorData: Data, _ clientDataHash: Data) throws -> Data {
+        try check(clientDataHash: clientDataHash)
         return try Hash.sha256.digest(authenticatorData + clientDataHash)
     }
 }

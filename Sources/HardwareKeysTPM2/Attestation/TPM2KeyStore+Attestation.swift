@@ -70,10 +70,7 @@ extension TPM2KeyStore: AttestingKeyStore {
     package func certify(
         _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
     ) async throws -> KeyCertification {
-        let (key, signer) = (try WrappedKey(parsing: wrappedKey), try WrappedKey(parsing: attestationKey))
-        do { try await checkUsable(signer, given: BootEvidence()) } catch  where error.mayBlameInput {
-            throw error.reworded { "This host's enrollment is of no use. \($0) Enroll again." }
-        }
+        let (key, signer) = (try WrappedKey(parsing: wrappedKey), try await usableSigner(attestationKey))
         return try await withCredentials(for: key, from: authorization) { workspace, credentials in
             var signerHandle = ESYS.none
             let (statement, signature) = try workspace.use(key, credentials, admin: .certify, isPublic: true) {
@@ -87,6 +84,25 @@ extension TPM2KeyStore: AttestingKeyStore {
             else { throw HardwareKeyError.badResponse("the certification is not valid") }
             return KeyCertification(publicArea: try key.publicArea.encoded, statement: statement, signature: signature)
         }
+    }
+
+    package func quote(_ registers: Set<Int>, with attestationKey: Data, qualifyingData: Data) async throws
+        -> SignedBootState
+    {
+        try BootState.check(registers)
+        try Limit.check(qualifyingData.count, atMost: Hash.sha256.byteCount, "The data to be signed with the quote")
+        let signer = try await usableSigner(attestationKey)
+        return try await tpm.run(repeating: .safe) {
+            try $0.quote(registers, with: signer, qualifyingData: qualifyingData)
+        }
+    }
+
+    private func usableSigner(_ attestationKey: Data) async throws -> WrappedKey {
+        let signer = try WrappedKey(parsing: attestationKey)
+        do { try await checkUsable(signer, given: BootEvidence()) } catch  where error.mayBlameInput {
+            throw error.reworded { "This host's enrollment is of no use. \($0) Enroll again." }
+        }
+        return signer
     }
 
     /// The PEM certificate of the embedded emulator's own test root, for an authority that should accept it.

@@ -70,6 +70,21 @@ extension ESYS {
         }
     }
 
+    func quote(_ registers: Set<Int>, with signer: Handle, qualifyingData: Data) throws -> (
+        statement: Data, signature: P256Signature
+    ) {
+        try Arena.with { arena in
+            let (statement, signature) = (arena.result(TPM2B_ATTEST.self), arena.result(TPMT_SIGNATURE.self))
+            try send(
+                Esys_Quote_Async(
+                    context, signer, Self.password, Self.none, Self.none, try arena.sized(qualifyingData),
+                    arena.ecdsaScheme(),
+                    try arena.selection(registers)))
+            try finish(Esys_Quote_Finish(context, statement.slot, signature.slot))
+            return (try statement.contents().exposed, try signature.p256Signature())
+        }
+    }
+
     func activate(
         credential: Data, encryptedSeed: Data, for key: (Handle, session: Handle),
         under endorsementKey: (Handle, session: Handle)

@@ -105,7 +105,7 @@ extension ESYS {
 }
 
 extension Arena {
-    fileprivate func selection(_ registers: Set<Int>) throws -> UnsafeMutablePointer<TPML_PCR_SELECTION> {
+    func selection(_ registers: Set<Int>) throws -> UnsafeMutablePointer<TPML_PCR_SELECTION> {
         try unmarshalled(PCRSelection.encode(registers), by: Tss2_MU_TPML_PCR_SELECTION_Unmarshal)
     }
 

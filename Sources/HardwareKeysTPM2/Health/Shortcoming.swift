@@ -61,6 +61,7 @@ enum Shortcoming: Equatable {
         switch command {
         case .sign: "signing"
         case .ecdhZGen: "decrypting, key agreement and vaults"
+        case .quote: "quotes"
         case .objectChangeAuth: "changing a PIN"
         case .evictControl: "storing the parent key"
         case .activateCredential, .certify, .nvRead, .nvReadPublic, .policySecret: "attestation"

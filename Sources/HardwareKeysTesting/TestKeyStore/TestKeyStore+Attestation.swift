@@ -59,9 +59,7 @@ extension TestKeyStore: AttestingKeyStore {
         _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
     ) async throws -> KeyCertification {
         let hardware = try await reachHardware(for: .attest)
-        guard let signer = try hardware.parseOwn(attestationKey).open(seed: hardware.seed, pin: nil) else {
-            throw WrappedSoftwareKey.damaged("it was changed")
-        }
+        let signer = try hardware.signer(attestationKey)
         let key = try await hardware.unwrap(wrappedKey, authorization)
         let options = try hardware.attributes(ofWrappedKey: wrappedKey).options
         let area = try PublicArea.template(for: options).holding(key.publicKey)
@@ -69,16 +67,26 @@ extension TestKeyStore: AttestingKeyStore {
         return KeyCertification(
             publicArea: try area.encoded, statement: statement, signature: try signer.signature(for: statement))
     }
+
+    package func quote(_ registers: Set<Int>, with attestationKey: Data, qualifyingData: Data) async throws
+        -> SignedBootState
+    {
+        let hardware = try await reachHardware(for: .attest)
+        let state = try hardware.bootState(of: registers)
+        let statement = try QuoteInfo.statement(quoting: state.registers, extraData: qualifyingData)
+        return SignedBootState(
+            state, statement: statement, signature: try hardware.signer(attestationKey).signature(for: statement))
+    }
 }
 
 extension SoftwareKeyStore {
-    /// It follows from the seed, as a TPM's does.
-    fileprivate func endorsementKey() throws -> SoftwareKey {
-        let scalar = try Hash.sha256.hkdfExtract(SecretBuffer(seed.utf8Data), salt: "endorsement key".utf8Data)
-        guard let key = try SoftwareKey(scalar: scalar) else {
-            throw HardwareKeyError(.invalidInput, "This seed gives no endorsement key. Choose another.")
+    fileprivate func endorsementKey() throws -> SoftwareKey { try primaryKey(named: "endorsement key".utf8Data) }
+
+    fileprivate func signer(_ attestationKey: Data) throws -> SoftwareKey {
+        guard let secret = try parseOwn(attestationKey).open(seed: seed, pin: nil) else {
+            throw WrappedSoftwareKey.damaged("it was changed")
         }
-        return key
+        return secret
     }
 }
 
