@@ -86,7 +86,8 @@ extension HardwareKeyError.Code {
         .malformedAttestation, .untrustedCertificate, .expiredCertificate, .unfitCertificate, .keyMismatch, .unfitKey,
         .weakAlgorithm, .wrongAccessControl, .developmentEnvironment, .wrongAppID, .wrongClientData, .unknownChallenge,
         .expiredChallenge, .usedChallenge, .replayedAssertion, .unknownKey, .revokedKey, .invalidToken, .expiredToken,
-        .revokedHost, .missingHostID, .wrongHost,
+        .revokedHost, .missingHostID, .wrongHost, .wrongRegisters, .wrongBootState, .missingEventLog, .wrongEventLog,
+        .insecureBoot,
     ]
 
     /// The code whose ``description`` is `name`, for a store that gets its errors from another process.

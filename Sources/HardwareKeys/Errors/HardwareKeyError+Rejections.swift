@@ -1,4 +1,4 @@
-/// Why an enrollment, an attestation, an assertion or a token was rejected. A bad signature is `invalidSignature`.
+/// Why an enrollment, an attestation, an assertion, a quote or a token was rejected. A bad signature is `invalidSignature`.
 extension HardwareKeyError.Code {
     /// The attestation or assertion is not well formed.
     public static let malformedAttestation = Self("malformedAttestation", .rejected)
@@ -41,6 +41,16 @@ extension HardwareKeyError.Code {
     public static let missingHostID = Self("missingHostID", .rejected)
     /// It comes from another host than the one demanded.
     public static let wrongHost = Self("wrongHost", .rejected)
+    /// The quote does not cover the registers that are demanded, or that it claims to.
+    public static let wrongRegisters = Self("wrongRegisters", .rejected)
+    /// A quoted register has another value than the one demanded.
+    public static let wrongBootState = Self("wrongBootState", .rejected)
+    /// Secure Boot is demanded, and the quote has no event log.
+    public static let missingEventLog = Self("missingEventLog", .rejected)
+    /// The event log does not lead to the quoted value.
+    public static let wrongEventLog = Self("wrongEventLog", .rejected)
+    /// Secure Boot was off, or the event log does not prove that it was on.
+    public static let insecureBoot = Self("insecureBoot", .rejected)
 
     /// A JSON Web Token is malformed, not valid yet, or has another algorithm, type, issuer or audience.
     public static let invalidToken = Self("invalidToken", .rejected)

@@ -17,7 +17,7 @@ extension AttestationVerifier {
     func verifyTPM(_ evidence: Evidence) throws -> AttestedKey {
         let statement = evidence.statement
         guard statement["ver"] == "2.0" else { throw Failure.malformed("It is not from a TPM 2.0.") }
-        let identity = try identity(in: evidence.leaf, aaguid: evidence.credential.aaguid)
+        let identity = try Self.identity(in: evidence.leaf, aaguid: evidence.credential.aaguid)
         guard let (kind, hash) = Self.algorithms[statement["alg"] ?? 0], hash != .sha1 || policy.allowsSHA1 else {
             throw HardwareKeyError(
                 .weakAlgorithm,
@@ -56,13 +56,13 @@ extension AttestationVerifier {
     }
 
     /// WebAuthn, section 8.3.1.
-    private func identity(in leaf: Certificate, aaguid: Data) throws -> TPMIdentity {
+    static func identity(in leaf: Certificate, aaguid: Data?) throws -> TPMIdentity {
         let unfit = HardwareKeyError(.unfitCertificate, "The certificate is not one for a TPM's attestation key.")
         guard leaf.isVersion3, leaf.hasEmptySubject else { throw unfit }
         let statesConstraints = try leaf.value(ofExtension: CertificateExtension.basicConstraints) != nil
         guard statesConstraints, !leaf.isAuthority else { throw unfit }
         guard try leaf.hasExtendedKeyUsage(TPMIdentity.attestationKeyPurpose) == true else { throw unfit }
-        if let statedAAGUID = try leaf.value(ofExtension: Self.aaguidExtension) {
+        if let aaguid, let statedAAGUID = try leaf.value(ofExtension: Self.aaguidExtension) {
             guard statedAAGUID == DER(DER.Tag.octetString, aaguid).encoded else { throw unfit }
         }
         guard let identity = try TPMIdentity(in: leaf) else { throw unfit }
