@@ -41,12 +41,14 @@ extension SQLRegistry {
 
     private static func prepareTables(_ database: some SQLConnection) throws {
         try database.rows(lockForCreatingTables, [])
-        if try database.rows("SELECT count(to_regclass('hwkey_version'))", []).first?.integer(0) == 0 {
+        if try !database.hasTable("hwkey_version") {
             for statement in schema + ["CREATE TABLE hwkey_version AS SELECT \(version)::BIGINT AS version"] {
                 try database.rows(statement, [])
             }
         }
         let found = try database.rows("SELECT version FROM hwkey_version", []).first?.integer(0) ?? 0
-        guard found == version else { throw Failure.newerVersion(of: "registry", Int(found)) }
+        guard (version...versionWithRevokedHosts).contains(found) else {
+            throw Failure.newerVersion(of: "registry", Int(found))
+        }
     }
 }

@@ -12,6 +12,32 @@ struct TestKeyStoreAttestationTests {
             at: folder.appending(path: "authority"), trusting: TrustedRoots(parsing: TestKeyStore.rootCertificate))
     }
 
+    @Test func itQuotesAndItsHostCanBeRevoked() async throws {
+        try await withFolder { folder in
+            let (home, authority) = (try Home(at: folder, store: store), try authority(in: folder))
+            let (host, registry) = (home.attestation, try await home.registry())
+            try await host.finishEnrollment(authority.issue(try await host.enrollmentRequest()))
+            let verifier = QuoteVerifier(
+                roots: try TrustedRoots(parsing: authority.rootCertificate),
+                bootState: try await store.bootState(of: [7]),
+                requiresHostID: true)
+            func check() async throws -> VerifiedQuote {
+                let challenge = try await registry.makeChallenge()
+                let quote = try await host.quote(clientDataHash: Data(challenge.utf8).clientDataHash, log: nil)
+                return try await verifier.check(
+                    quote: quote, clientData: Data(challenge.utf8), challenge: challenge, in: registry)
+            }
+            let id = try #require(try await check().hostID)
+            #expect(try await host.hostID == id)
+            try store.measure(hash, into: 7)
+            #expect(await failure(of: check) == .wrongBootState)
+            #expect(try await registry.revoke(hostID: id))
+            #expect(await failure(of: check) == .revokedHost)
+            try authority.revoke(hostID: id)
+            #expect(await failure { try authority.issue(try await host.enrollmentRequest()) } == .revokedHost)
+        }
+    }
+
     @Test func theRealAuthorityAndVerifierAcceptItAndSeeItsConditions() async throws {
         try await withFolder { folder in
             let (service, authority) = (try Home(at: folder, store: store).attestation, try authority(in: folder))

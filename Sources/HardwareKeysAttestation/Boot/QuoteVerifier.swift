@@ -51,6 +51,26 @@ public struct QuoteVerifier: Sendable {
         return genuine
     }
 
+    /// Checks a quote, uses up its challenge, and records it as its host's last good one.
+    ///
+    /// `clientData` is any bytes that contain the challenge; the host quoted their SHA-256.
+    @discardableResult
+    public func check(quote: Data, clientData: Data, challenge: String, in registry: some HostRegistry) async throws
+        -> VerifiedQuote
+    {
+        let hash = try AttestationVerifier.hash(clientData, containing: challenge)
+        let (parsed, host) = try authenticate(quote, clientDataHash: hash)
+        let ours = registry as? SQLRegistry
+        // Before the log is read, so that a replay or a revoked host costs little.
+        try await ours?.checkAdmits(hostID: host, using: challenge, at: clock())
+        let genuine = try VerifiedQuote(parsed, by: host)
+        try checkDemands(genuine, changes: try await ours?.changes(from: bootState, in: genuine) ?? [])
+        try await registry.record(genuine, using: challenge, at: clock())
+        // Only advice rests on it, and the challenge is used up by now.
+        try? await ours?.keepHistories(of: bootState, from: genuine)
+        return genuine
+    }
+
     private func authenticate(_ data: Data, clientDataHash: Data) throws -> (Quote, hostID: String?) {
         let quote = try Quote(parsing: data)
         let signer = try CertifiedSigner(certificate: quote.certificate, roots: roots, at: clock())

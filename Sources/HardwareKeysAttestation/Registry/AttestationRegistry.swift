@@ -19,6 +19,8 @@ public struct RegisteredKey: Sendable, Hashable, Codable {
     public var counter: UInt32
     /// Whether it has been revoked.
     public var isRevoked: Bool
+    /// The host that it lives in, if that is known.
+    public var hostID: String?
     /// As ``AttestedKey/bundleVersion``, from the attestation or assertion that was just checked. It is not stored.
     public internal(set) var bundleVersion: String?
     /// As ``AttestedKey/validationCategory``, likewise.
@@ -113,6 +115,7 @@ extension AttestationVerifier {
             appID: appID, publicKey: publicKey, format: attested.format,
             registered: Date(timeIntervalSince1970: Double(now.wholeSeconds)),
             counter: attested.counter, isRevoked: false)
+        key.hostID = attested.hostID
         try await registry.add(key, using: challenge, at: now)
         (key.bundleVersion, key.validationCategory) = (attested.bundleVersion, attested.validationCategory)
         return key
@@ -132,6 +135,7 @@ extension AttestationVerifier {
         let isApples = key.format == Self.appleFormat
         let (data, isWebAuthns) = try authenticatorData(
             of: assertion, clientDataHash: hash, from: key.publicKey, isApples: isApples)
+        guard key.hostID != nil || !policy.requiresHostID else { throw HardwareKeyError.missingHostID }
         if isWebAuthns, data.counter == 0 {
             try await registry.admitWithoutCounter(key, using: challenge, at: clock())
         } else if policy.replayWindow != 0 {
@@ -145,7 +149,7 @@ extension AttestationVerifier {
         return key
     }
 
-    private static func hash(_ clientData: Data, containing challenge: String) throws -> Data {
+    static func hash(_ clientData: Data, containing challenge: String) throws -> Data {
         try Limit.checkName(challenge, "challenge")
         guard clientData.firstRange(of: challenge.utf8Data) != nil else {
             throw HardwareKeyError(

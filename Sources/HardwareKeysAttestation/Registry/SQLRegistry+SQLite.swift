@@ -6,6 +6,12 @@ extension Database: SQLConnection {
     package func createIfMissing(table: String, columns: String) throws {
         try rows("CREATE TABLE IF NOT EXISTS \(table) (\(columns))")
     }
+
+    package func hasTable(_ name: String) throws -> Bool {
+        try !rows("SELECT 1 FROM sqlite_master WHERE name = '\(name)'").isEmpty
+    }
+
+    package func setRegistryVersion(_ version: Int64) throws { try execute("PRAGMA user_version = \(version)") }
 }
 
 extension SQLRegistry {
@@ -21,7 +27,9 @@ extension SQLRegistry {
         try await open(timeout: timeout) {
             let database = try Database(path: file.filePath, timeout: timeout)
             func hasSchema() throws -> Bool {
-                try database.hasSchema(application: applicationID, version: version, name: "registry")
+                let isLater = try database.rows("PRAGMA user_version").first?.integer(0) == versionWithRevokedHosts
+                return try database.hasSchema(
+                    application: applicationID, version: isLater ? versionWithRevokedHosts : version, name: "registry")
             }
             guard try !database.transaction(writing: false, hasSchema) else { return database }
             try database.transaction(writing: true) {

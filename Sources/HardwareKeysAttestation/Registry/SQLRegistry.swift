@@ -13,23 +13,25 @@ package protocol SQLConnection {
     func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value
     /// Within a transaction, and even when other connections do the same.
     func createIfMissing(table: String, columns: String) throws
+    func hasTable(_ name: String) throws -> Bool
+    func setRegistryVersion(_ version: Int64) throws
 }
 
 /// A registry in SQLite, or with `HardwareKeysPostgres` in PostgreSQL. Each value has one connection and one thread.
 public actor SQLRegistry: AttestationRegistry {
     package static let version: Int64 = 1
-    package static let schema = [
-        "CREATE TABLE hwkey_challenges (challenge BYTEA PRIMARY KEY, expires BIGINT NOT NULL, used BIGINT NOT NULL)",
-        "CREATE INDEX hwkey_challenges_by_expiry ON hwkey_challenges (expires)",
-        """
-        CREATE TABLE hwkey_keys (
-            id BYTEA, app BYTEA, public_key BYTEA NOT NULL, format BYTEA NOT NULL, registered BIGINT NOT NULL,
-            counter BIGINT NOT NULL, PRIMARY KEY (id, app))
-        """,
-        "CREATE TABLE hwkey_revocations (id BYTEA PRIMARY KEY)",
-    ]
-    private static let selectKeys =
-        "SELECT app, public_key, format, registered, counter, (SELECT count(*) FROM hwkey_revocations r WHERE r.id = k.id) FROM hwkey_keys k"
+    package static let versionWithRevokedHosts: Int64 = 2
+    package static let schema =
+        [
+            "CREATE TABLE hwkey_challenges (challenge BYTEA PRIMARY KEY, expires BIGINT NOT NULL, used BIGINT NOT NULL)",
+            "CREATE INDEX hwkey_challenges_by_expiry ON hwkey_challenges (expires)",
+            """
+            CREATE TABLE hwkey_keys (
+                id BYTEA, app BYTEA, public_key BYTEA NOT NULL, format BYTEA NOT NULL, registered BIGINT NOT NULL,
+                counter BIGINT NOT NULL, PRIMARY KEY (id, app))
+            """,
+            "CREATE TABLE hwkey_revocations (id BYTEA PRIMARY KEY)",
+        ] + hostTables.map { "CREATE TABLE \($0.name) (\($0.columns))" }
     /// An old challenge is kept this long, so that a late client hears "expired" rather than "unknown".
     private static let challengeMemory: TimeInterval = 3600
 
@@ -68,7 +70,14 @@ public actor SQLRegistry: AttestationRegistry {
 
     /// Uses up the challenge and adds the key, both or neither.
     public func add(_ key: RegisteredKey, using challenge: String, at now: Date) throws {
+        let host = try key.hostID.map(HostID.init(parsing:))
         try admit(key, using: challenge, at: now) { database, identity in
+            if let host {
+                try Self.admit(host, in: database)
+                try database.rows(
+                    "INSERT INTO hwkey_key_hosts VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                    [identity[0], .bytes(host.bytes)])
+            }
             let values: [SQLValue] = [
                 .bytes(key.publicKey.x963Representation), .bytes(key.format.utf8Data),
                 .integer(key.registered.wholeSeconds), .integer(Int64(key.counter)),
@@ -107,14 +116,15 @@ public actor SQLRegistry: AttestationRegistry {
     public func key(id keyID: String, appID: String) throws -> RegisteredKey? {
         let identity = try Self.identity(keyID, appID)
         return try transaction(writing: false) {
-            try $0.rows(Self.selectKeys + " WHERE id = $1 AND app = $2", identity)
+            try $0.rows(Self.selectKeys(in: $0) + " WHERE id = $1 AND app = $2", identity)
         }.first.map(Self.key)
     }
 
     /// All keys, oldest first.
     public func keys() throws -> [RegisteredKey] {
-        try transaction(writing: false) { try $0.rows(Self.selectKeys + " ORDER BY registered, id, app", []) }.map(
-            Self.key)
+        try transaction(writing: false) { try $0.rows(Self.selectKeys(in: $0) + " ORDER BY registered, id, app", []) }
+            .map(
+                Self.key)
     }
 
     /// Bars a key from every app for good.
@@ -133,29 +143,42 @@ public actor SQLRegistry: AttestationRegistry {
         _ key: RegisteredKey, using challenge: String, at now: Date,
         _ change: (any SQLConnection, _ identity: [SQLValue]) throws -> Void
     ) throws {
-        let (identity, challenge) = (try Self.identity(key.keyID, key.appID), SQLValue.bytes(challenge.utf8Data))
+        let identity = try Self.identity(key.keyID, key.appID)
         try transaction(writing: true) { database in
             guard try database.rows("SELECT id FROM hwkey_revocations WHERE id = $1", [identity[0]]).isEmpty else {
+                if let host = try Self.revokedHost(ofKey: identity[0], in: database) {
+                    throw HardwareKeyError.revoked(host)
+                }
                 throw HardwareKeyError(.revokedKey, "The key \(key.keyID) has been revoked. Register a new key.")
             }
-            let use =
-                "UPDATE hwkey_challenges SET used = 1 WHERE challenge = $1 AND used = 0 AND expires > $2 RETURNING used"
-            guard try database.rows(use, [challenge, Self.milliseconds(now)]).isEmpty else {
-                return try change(database, identity)
-            }
-            switch try database.rows("SELECT used FROM hwkey_challenges WHERE challenge = $1", [challenge]).first?
-                .integer(0)
-            {
-            case nil:
-                throw HardwareKeyError(.unknownChallenge, "This registry did not issue the challenge. Get a new one.")
-            case 0: throw HardwareKeyError(.expiredChallenge, "The challenge has expired. Get a new one.")
-            default:
-                throw HardwareKeyError(.usedChallenge, "The challenge has been used. Get a new one for each request.")
-            }
+            try Self.use(challenge, at: now, in: database)
+            try change(database, identity)
         }
     }
 
-    private func transaction<Value>(writing: Bool, _ body: (any SQLConnection) throws -> Value) throws -> Value {
+    static func use(_ challenge: String, at now: Date, in database: any SQLConnection) throws {
+        let use =
+            "UPDATE hwkey_challenges SET used = 1 WHERE challenge = $1 AND used = 0 AND expires > $2 RETURNING used"
+        guard try database.rows(use, [.bytes(challenge.utf8Data), milliseconds(now)]).isEmpty else { return }
+        try checkIsFresh(challenge, at: now, in: database)
+        throw unknownChallenge  // It was issued only just now.
+    }
+
+    static func checkIsFresh(_ challenge: String, at now: Date, in database: any SQLConnection) throws {
+        let sql = "SELECT used, expires FROM hwkey_challenges WHERE challenge = $1"
+        guard let row = try database.rows(sql, [.bytes(challenge.utf8Data)]).first else { throw unknownChallenge }
+        guard row.integer(0) == 0 else {
+            throw HardwareKeyError(.usedChallenge, "The challenge has been used. Get a new one for each request.")
+        }
+        guard case .integer(let time) = milliseconds(now), row.integer(1) ?? 0 > time else {
+            throw HardwareKeyError(.expiredChallenge, "The challenge has expired. Get a new one.")
+        }
+    }
+
+    private static let unknownChallenge = HardwareKeyError(
+        .unknownChallenge, "This registry did not issue the challenge. Get a new one.")
+
+    func transaction<Value>(writing: Bool, _ body: (any SQLConnection) throws -> Value) throws -> Value {
         try Task.checkCancellation()
         return try executor.unlessOverdue(after: timeout) { try perform(writing: writing, body) }
     }
@@ -182,6 +205,14 @@ public actor SQLRegistry: AttestationRegistry {
         }
     }
 
+    private static func selectKeys(in database: any SQLConnection) throws -> String {
+        let isRevoked = "(SELECT count(*) FROM hwkey_revocations r WHERE r.id = k.id)"
+        let host =
+            try database.hasHostTables
+            ? "(SELECT host FROM hwkey_key_hosts l WHERE l.id = k.id ORDER BY host LIMIT 1)" : "NULL"
+        return "SELECT app, public_key, format, registered, counter, \(isRevoked), \(host) FROM hwkey_keys k"
+    }
+
     private static func identity(_ keyID: String, _ appID: String) throws -> [SQLValue] {
         [.bytes(try KeyID.bytes(keyID)), .bytes(appID.utf8Data)]
     }
@@ -202,10 +233,12 @@ public actor SQLRegistry: AttestationRegistry {
             throw HardwareKeyError(
                 .storageFailure, "A key in the registry is damaged. Restore the registry from a backup.")
         }
-        return try RegisteredKey(
+        var key = try RegisteredKey(
             appID: String(decoding: app, as: UTF8.self), publicKey: publicKey,
             format: String(decoding: format, as: UTF8.self),
             registered: Date(timeIntervalSince1970: Double(registered)), counter: counter,
             isRevoked: row.integer(5) != 0)
+        key.hostID = row.bytes(6)?.hex
+        return key
     }
 }

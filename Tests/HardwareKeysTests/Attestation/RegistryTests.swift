@@ -226,6 +226,27 @@ struct RegistryTests {
         }
     }
 
+    @Test(arguments: kinds) func noKeySlipsPastItsHostsRevocation(kind: String) async throws {
+        try await withRegistry(kind) { registry, place in
+            for round in 1...10 {
+                let host = Data(repeating: UInt8(round), count: 32).hex
+                _ = try await concurrently(6) { index in
+                    let own = try await place.open()
+                    var key = try RegisteredKey(
+                        appID: "app", publicKey: SoftwareKey().publicKey, format: "tpm", registered: Date(), counter: 0,
+                        isRevoked: false)
+                    key.hostID = host
+                    let challenge = try await own.makeChallenge()
+                    guard index != 3 else { return try await own.revoke(hostID: host) }
+                    let failure = try await outcome { try await own.add(key, using: challenge, at: Date()) }
+                    #expect(failure == nil || failure == .revokedHost)
+                    return true
+                }
+            }
+            #expect(try await registry.keys().filter { !$0.isRevoked } == [key])
+        }
+    }
+
     @Test(arguments: kinds) func aRestartIsSurvivedAndANewerVersionRefused(kind: String) async throws {
         try await withRegistry(kind) { registry, place in
             let challenge = try await registry.makeChallenge()
@@ -237,14 +258,14 @@ struct RegistryTests {
                 try await place.server("start")
                 #expect(try await registry.keys().first?.counter == 1)
                 try await shell(
-                    "psql -q -h $PWD/postgres -U postgres -c 'UPDATE hwkey_version SET version = 2'",
+                    "psql -q -h $PWD/postgres -U postgres -c 'UPDATE hwkey_version SET version = 3'",
                     in: place.scratch.url)
                 #expect(
                     await expectError(.invalidInput) { try await SQLRegistry.postgres("postgresql://u:hunter2@[x") }?
                         .message.contains("hunter2") == false)
             } else {
                 try Database(path: place.scratch["registry"].filePath, timeout: .seconds(60)).execute(
-                    "PRAGMA user_version = 2")
+                    "PRAGMA user_version = 3")
             }
             await expectError(.newerVersion) { try await place.open() }
         }
