@@ -79,6 +79,15 @@ class Reader(io.BytesIO):
             self.read(self.number(2))
 
 
+def frame(magic, body, version=1):
+    content = magic + bytes([version]) + body
+    return content + hashlib.sha256(content).digest()
+
+
+def sized(data, width=4):
+    return len(data).to_bytes(width) + data
+
+
 def unframe(data, magic, version=1):
     assert data[:5] == magic + bytes([version]) and hashlib.sha256(data[:-32]).digest() == data[-32:]
     return data[5:-32]

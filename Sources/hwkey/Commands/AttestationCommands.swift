@@ -127,8 +127,8 @@ extension Invocation {
     }
 
     /// A binary message, which may have travelled as Base64.
-    func message(_ path: String?, _ subject: String) throws -> Data {
-        let contents = try contents(path, limit: Limit.protocolMessage, subject)
+    func message(_ path: String?, limit: Int = Limit.protocolMessage, _ subject: String) throws -> Data {
+        let contents = try contents(path, limit: limit, subject)
         return Data(anyBase64: contents.pastedText) ?? contents
     }
 

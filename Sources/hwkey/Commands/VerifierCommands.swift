@@ -7,14 +7,14 @@ import HardwareKeysPostgres
 import HardwareKeysSystem
 
 extension Option {
-    fileprivate static let registry = Option(
+    static let registry = Option(
         "registry", "PATH_OR_URL",
         help:
             "A SQLite file, or PostgreSQL's URL or keyword string. Also HWKEY_REGISTRY; by default registry.sqlite in --home."
     )
     fileprivate static let lifetime = Option(
         "lifetime", "SECONDS", help: "How long the challenge lasts; 300 by default.")
-    fileprivate static let challenge = Option(
+    static let challenge = Option(
         "challenge", "CHALLENGE", help: "The challenge, which the client data must contain.", required: true)
     fileprivate static let roots = Option(
         "roots", "PATH", help: "A file or folder with your authority's or Apple's root.", required: true,
@@ -31,6 +31,8 @@ extension Option {
     fileprivate static let demandedApprover = Option("approver", "PUBLIC", help: "Demand a key with this approver.")
     fileprivate static let replayWindow = Option(
         "replay-window", "COUNT", help: "Accept, once each, counters up to this far below the highest; 0 by default.")
+    static let requireHostID = Option(
+        "require-host-id", help: "Refuse what has no host id, and so could not be barred by revoke-host.")
     fileprivate static let allowSHA1 = Option(
         "allow-sha1", help: "Accept statements signed with SHA-1, as Windows makes them.")
     fileprivate static let allowDevelopment = Option(
@@ -51,14 +53,15 @@ extension Command {
             "verifier register [CLIENT_DATA]", "Check an attestation, register its key and print the key's id.",
             options: [
                 .roots, .app, .challenge, .attestation, .demandedPCRs, .demandedAuthority, .demandedApprover,
-                .allowSHA1, .allowDevelopment, .registry, .json,
+                .requireHostID, .allowSHA1, .allowDevelopment, .registry, .json,
             ],
             example:
                 "hwkey verifier register --roots root.pem --app com.example.agent --challenge \"$C\" --attestation attestation.bin hello.json"
         ) { call in
-            let policy = AttestationPolicy(
+            var policy = AttestationPolicy(
                 accessControl: try await call.demandedAccess(), allowsSHA1: call.has(.allowSHA1),
                 allowsDevelopment: call.has(.allowDevelopment))
+            policy.requiresHostID = call.has(.requireHostID)
             let key = try await AttestationVerifier(
                 appID: call[.app] ?? "", roots: try call.roots(.roots), policy: policy
             ).register(
@@ -69,12 +72,13 @@ extension Command {
         },
         Command(
             "verifier check [CLIENT_DATA]", "Check an assertion by a registered key.",
-            options: [.app, .keyID, .challenge, .assertion, .replayWindow, .registry, .json],
+            options: [.app, .keyID, .challenge, .assertion, .replayWindow, .requireHostID, .registry, .json],
             example:
                 "hwkey verifier check --app com.example.agent --key-id \"$ID\" --challenge \"$C\" --assertion assertion.bin request.json"
         ) { call in
-            let policy = AttestationPolicy(
+            var policy = AttestationPolicy(
                 replayWindow: try call.number(.replayWindow, in: 0...SQLRegistry.widestWindow) ?? 0)
+            policy.requiresHostID = call.has(.requireHostID)
             let key = try await AttestationVerifier(appID: call[.app] ?? "", roots: try TrustedRoots(), policy: policy)
                 .check(
                     assertion: try call.message(call[.assertion], "The assertion"), clientData: try call.clientData(0),
@@ -109,7 +113,7 @@ extension Command {
 }
 
 extension Invocation {
-    fileprivate func registry(creating: Bool = false) async throws -> SQLRegistry {
+    func registry(creating: Bool = false) async throws -> SQLRegistry {
         guard let text = self[.registry] ?? Environment.variable("HWKEY_REGISTRY") else {
             return try await home.registry()
         }

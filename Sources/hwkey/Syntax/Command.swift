@@ -27,7 +27,8 @@ struct Command: Sendable {
     static let sections: [(title: String, commands: [Command])] = [
         ("Keys", keyCommands), ("Signing and encryption", cryptographyCommands),
         ("Sealed storage", sealingCommands + secretCommands + vaultCommands + backupCommands),
-        ("The machine", machineCommands + bootCommands), ("Attestation", attestationCommands + verifierCommands),
+        ("The machine", machineCommands + bootCommands),
+        ("Attestation", attestationCommands + verifierCommands), ("Quotes and hosts", hostCommands),
         ("Other programs", integrationCommands), ("About hwkey", documentationCommands),
     ]
     static let all = sections.flatMap(\.commands)
