@@ -17,7 +17,7 @@ import HardwareKeysTesting
 extension FuzzTarget {
     package static let all = [
         keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text, backup,
-
+        eventLog, quote,
     ]
 
     private static let store = SoftwareKeyStore()

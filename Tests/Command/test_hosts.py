@@ -1,0 +1,73 @@
+import json
+import shutil
+
+import pytest
+from support import ROOT
+from test_attestation import APP, ENROLL, check, register
+from test_quotes import quote, rejection
+
+
+@pytest.fixture
+def host(emulated, start_tpm):
+    """Its TPM has two certified endorsement keys, RSA-2048 and P-384."""
+    tpm = start_tpm(certificates=True)
+    emulated(f"hwkey authority init authority --ek-roots {tpm.folder}/ek-roots.pem")
+    return emulated.on(tpm)
+
+
+def enroll(sh, options=""):
+    return sh.run(ENROLL.format(options))[2].split()[-1].rstrip(".")
+
+
+def test_only_a_restricted_authority_keeps_a_revoked_host_out(host):
+    def issue(options):
+        return f"hwkey enroll request {options} -o request; hwkey authority issue authority request"
+
+    identity = enroll(host, "--ek rsa2048")
+    assert host.read("authority/version") == b"1\n"
+    host.says(f"hwkey authority revoke-host authority {identity}", "under another id")
+    assert host.read("authority/version") == b"2\n"
+    assert rejection(host, issue("--ek rsa2048")) == "revokedHost"
+    other = enroll(host, "--ek p384")
+    assert len(other) == 64 and other != identity
+
+    host("hwkey authority restrict authority rsa2048")
+    assert (rejection(host, issue("--ek p384")), rejection(host, issue(""))) == ("unfitKey", "revokedHost")
+    host("hwkey authority restrict authority p384")
+    assert enroll(host) == other
+    host("hwkey authority restrict authority allow-list")
+    assert rejection(host, issue("--ek p384")) == "untrustedCertificate"
+    host("hwkey enroll endorsement-key --ek p384 | hwkey authority allow authority")
+    assert enroll(host) == other
+    host.says(f"echo rsa > authority/ek-only; {issue('--ek p384')}", "names no kind", 2)
+    host.says("hwkey authority restrict authority rsa", "or allow-list", 2)
+
+
+@pytest.mark.parametrize("database", ["emulated", "postgres"])
+def test_a_registry_and_certificate_of_the_first_release_keep_working(database, request):
+    sh = request.getfixturevalue(database)
+    shutil.copytree(ROOT / "Fixtures/0.1", sh.folder, dirs_exist_ok=True)
+    sh.folder.chmod(0o711)
+    if database == "postgres":
+        sh("psql -q -v ON_ERROR_STOP=1 postgres -f registry.postgres.sql")
+    before = json.loads(sh("hwkey verifier list --json"))
+    sh("hwkey key create k")
+    assert rejection(sh, register(sh, options="--require-host-id")) == "missingHostID"
+    assert rejection(sh, f"{quote(sh)} --require-host-id") == "missingHostID"
+    assert json.loads(sh(f"{quote(sh)} --json"))["hostID"] is None and sh("hwkey verifier hosts") == b""
+    old_key = sh(register(sh)).decode().strip()
+    assert rejection(sh, f"{check(sh, old_key)} --require-host-id") == "missingHostID"
+
+    identity, servers = enroll(sh), []
+    for name in "abcd":
+        sh(f"hwkey key create {name}; hwkey verifier challenge > {name}")
+        sh(f"hwkey attest {name} {APP} {name} -o {name}.bin")
+        servers.append(
+            f"hwkey verifier register {name} --roots authority/root.pem {APP} "
+            f"--challenge $(<{name}) --attestation {name}.bin"
+        )
+    key_ids = sorted(output.decode().strip() for output in sh.all(servers))
+    sh(f"hwkey verifier revoke-host {identity}")
+    assert sorted(json.loads(sh("hwkey verifier hosts --json"))[0]["keyIDs"]) == key_ids
+    assert all(key in json.loads(sh("hwkey verifier list --json")) for key in before)
+    sh(check(sh, old_key))
