@@ -1,5 +1,6 @@
 import FoundationEssentials
 package import HardwareKeys
+package import HardwareKeysCrypto
 package import HardwareKeysTPM2Wire
 
 // How a key's options look to a TPM, and so in an attestation.
@@ -16,6 +17,24 @@ extension PublicArea {
         template.attributes.insert(policy == nil ? .userWithAuth : .adminWithPolicy)
         return template
     }
+
+    package func holding(_ publicKey: P256PublicKey) -> PublicArea {
+        var area = self
+        area.key = Key(publicKey)
+        return area
+    }
+
+    /// ESYS hashes long values in some calls and not in others. Short ones stay as they are, as other tools expect.
+    package func authValue(for pin: PIN) throws -> SecretBuffer {
+        guard pin.bytes.count > nameHash.byteCount else { return pin.bytes.buffer }
+        var digest = try nameHash.digest(pin.bytes)
+        defer { digest.wipe() }
+        return SecretBuffer(digest)
+    }
+}
+
+extension PublicArea.Key {
+    package init(_ publicKey: P256PublicKey) { self = .ecc(curve: TPMCurve.nistP256, x: publicKey.x, y: publicKey.y) }
 }
 
 extension AccessControl {

@@ -13,7 +13,7 @@ public struct HardwareKey: Sendable {
     public package(set) var name: String?
     package let store: any HardwareKeyStore
     package private(set) var authentication: AuthenticationContext
-    private let attributes: KeyAttributes
+    package let attributes: KeyAttributes
     private var reason: String?
 
     /// Makes a new key inside the hardware.
@@ -158,42 +158,6 @@ public struct HardwareKey: Sendable {
 
     /// For a new key that nobody will ever have. The error that led here matters more than any of this.
     package func discard() async { try? await ignoringCancellation(delete) }
-
-    package static func create(
-        in store: any HardwareKeyStore, _ options: KeyOptions, name: String?, authentication: AuthenticationContext,
-        pin: PIN? = nil
-    ) async throws -> (key: HardwareKey, pin: PIN?) {
-        try await store.observing("createKey", keyName: name) {
-            try await make(in: store, options, name: name, authentication: authentication, pin: pin)
-        }
-    }
-
-    private static func make(
-        in store: any HardwareKeyStore, _ options: KeyOptions, name: String?, authentication: AuthenticationContext,
-        pin givenPIN: PIN?
-    ) async throws -> (key: HardwareKey, pin: PIN?) {
-        guard !options.usage.isEmpty, options.usage.isSubset(of: [.signing, .agreement]) else {
-            throw HardwareKeyError(.invalidInput, "A key needs a usage: signing, agreement or both.")
-        }
-        let missing = options.accessControl.conditions.subtracting(store.supportedConditions)
-        guard missing.isEmpty else {
-            throw HardwareKeyError(.unsupported, "This store cannot enforce \(missing.summary), so no key was made.")
-        }
-        try Task.checkCancellation()
-        var pin = options.accessControl.requiresPIN ? givenPIN : nil
-        if options.accessControl.requiresPIN, pin == nil {
-            try await store.checkAvailability()  // Nobody should choose a PIN in vain.
-            pin = try await authentication.newPIN(forKeyNamed: name, publicKey: nil)
-        }
-        let wrapped = try await store.createKey(KeyCreationRequest(options: options, pin: pin))
-        var key = try HardwareKey(dataRepresentation: wrapped, in: store, authentication: authentication)
-        guard key.attributes.options == options else {
-            throw HardwareKeyError(.hardwareFailure, "The store made a key with other options than were asked for.")
-        }
-        key.name = name
-        if let pin { authentication.learn(pin, of: wrapped) }
-        return (key, pin)
-    }
 
     /// - Parameters:
     ///   - operation: Its name for the observer.

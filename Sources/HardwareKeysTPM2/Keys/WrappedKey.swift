@@ -90,13 +90,3 @@ package struct WrappedKey: Sendable {
 
     var isBlockedByLockout: Bool { countsTries || parent.countsTries }
 }
-
-extension PublicArea {
-    /// ESYS hashes long values in some calls and not in others. Short ones stay as they are, as other tools expect.
-    func authValue(for pin: PIN) throws -> SecretBuffer {
-        guard pin.bytes.count > nameHash.byteCount else { return pin.bytes.buffer }
-        var digest = try nameHash.digest(pin.bytes)
-        defer { digest.wipe() }
-        return SecretBuffer(digest)
-    }
-}

@@ -1,5 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
+import HardwareKeysAttesting
 import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 

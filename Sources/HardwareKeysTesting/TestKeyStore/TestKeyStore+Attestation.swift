@@ -61,11 +61,9 @@ extension TestKeyStore: AttestingKeyStore {
         let hardware = try await reachHardware(for: .attest)
         let signer = try hardware.signer(attestationKey)
         let key = try await hardware.unwrap(wrappedKey, authorization)
-        let options = try hardware.attributes(ofWrappedKey: wrappedKey).options
-        let area = try PublicArea.template(for: options).holding(key.publicKey)
-        let statement = try CertifyInfo.statement(certifying: try area.name, extraData: qualifyingData)
-        return KeyCertification(
-            publicArea: try area.encoded, statement: statement, signature: try signer.signature(for: statement))
+        let attributes = try hardware.attributes(ofWrappedKey: wrappedKey)
+        let area = try PublicArea.template(for: attributes.options).holding(key.publicKey)
+        return try signer.certify(area, qualifyingData: qualifyingData)
     }
 
     package func quote(_ registers: Set<Int>, with attestationKey: Data, qualifyingData: Data) async throws
@@ -90,17 +88,10 @@ extension SoftwareKeyStore {
     }
 }
 
-extension PublicArea {
-    fileprivate func holding(_ publicKey: P256PublicKey) -> PublicArea {
-        var area = self
-        area.key = Key(publicKey)
-        return area
-    }
-}
-
-extension PublicArea.Key {
-    fileprivate init(_ publicKey: P256PublicKey) {
-        let (coordinates, width) = (publicKey.rawRepresentation, Curve.p256.byteCount)
-        self = .ecc(curve: TPMCurve.nistP256, x: Data(coordinates.prefix(width)), y: Data(coordinates.suffix(width)))
+extension SoftwareKey {
+    fileprivate func certify(_ area: PublicArea, qualifyingData: Data) throws -> KeyCertification {
+        let statement = try CertifyInfo.statement(certifying: try area.name, extraData: qualifyingData)
+        return KeyCertification(
+            publicArea: try area.encoded, statement: statement, signature: try signature(for: statement))
     }
 }
