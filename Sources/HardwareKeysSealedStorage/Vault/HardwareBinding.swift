@@ -1,5 +1,7 @@
+import FoundationEssentials
 import HardwareKeys
 import HardwareKeysCrypto
+import HardwareKeysEncoding
 
 /// A vault's hardware key, and the secret that only that key can compute.
 struct HardwareBinding: Sendable {
@@ -41,5 +43,30 @@ struct HardwareBinding: Sendable {
             await key.discard()
             throw cancellation
         }
+    }
+}
+
+extension VaultRecord {
+    /// Readies the key that this record holds for unlocking it.
+    func vaultKey(_ key: HardwareKey, authentication: AuthenticationContext) throws -> HardwareKey {
+        // Whoever made the record could authenticate any label. Only the key's own conditions are enforced.
+        guard key.accessControl == accessControl else { throw Self.damaged("its conditions are not those of its key") }
+        var key = key
+        key.name = HardwareBinding.keyName
+        return key.authenticated(by: authentication, reason: "unlock the vault")
+    }
+
+    func keyring(unlockedBy key: () throws -> HardwareKey) async throws -> Keyring {
+        let binding: HardwareBinding
+        do {
+            binding = try await HardwareBinding(unlocking: try key())
+        } catch  where error.mayBlameInput {
+            let outlook = Vault.outlook(after: error, hasRecoveryCode: recovery != nil)
+            throw error.reworded { "The vault cannot be unlocked. \($0)\(outlook.map { " " + $0 } ?? "")" }
+        }
+        guard let keyring = try box.open(secret: binding.secret, vaultID: vaultID), try isAuthentic(keyring) else {
+            throw Self.damaged("it was changed")
+        }
+        return keyring
     }
 }

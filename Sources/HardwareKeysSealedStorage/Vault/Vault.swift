@@ -180,26 +180,12 @@ public final class Vault: Sendable {
     }
 
     private func hardwareKey(of record: VaultRecord) throws -> HardwareKey {
-        var key = try HardwareKey(dataRepresentation: record.wrappedKey, in: store)
-        // Whoever made the record could authenticate any label. Only the key's own conditions are enforced.
-        guard key.accessControl == record.accessControl else {
-            throw VaultRecord.damaged("its conditions are not those of its key")
-        }
-        key.name = HardwareBinding.keyName
-        return key.authenticated(by: authentication, reason: "unlock the vault")
+        try record.vaultKey(
+            try HardwareKey(dataRepresentation: record.wrappedKey, in: store), authentication: authentication)
     }
 
     private func openWithHardware(_ record: VaultRecord) async throws -> Keyring {
-        let binding: HardwareBinding
-        do {
-            binding = try await HardwareBinding(unlocking: try hardwareKey(of: record))
-        } catch  where error.mayBlameInput {
-            let outlook = Self.outlook(after: error, hasRecoveryCode: record.recovery != nil)
-            throw error.reworded { "The vault cannot be unlocked. \($0)\(outlook.map { " " + $0 } ?? "")" }
-        }
-        guard let keyring = try record.box.open(secret: binding.secret, vaultID: record.vaultID),
-            try record.isAuthentic(keyring)
-        else { throw VaultRecord.damaged("it was changed") }
+        let keyring = try await record.keyring { try hardwareKey(of: record) }
         try session.checkLineage(of: keyring)
         return keyring
     }
