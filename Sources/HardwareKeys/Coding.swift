@@ -12,7 +12,9 @@ extension P256Signature: Codable {
 }
 
 extension KeyUsage: Codable {
-    private static let named: KeyValuePairs<String, KeyUsage> = ["signing": .signing, "agreement": .agreement]
+    private static let named: KeyValuePairs<String, KeyUsage> = [
+        "signing": .signing, "agreement": .agreement, "mac": .mac, "derivation": .derivation,
+    ]
 
     var names: [String] { Self.named.filter { contains($0.value) }.map(\.key) }
 

@@ -4,7 +4,7 @@ public import FoundationEssentials
 public struct PINRequest: Sendable {
     /// The key's name, if it has one. Escape it before you show it.
     public let keyName: String?
-    /// The key's public half. Nil while the key is still to be made.
+    /// The key's public half. Nil while the key is still to be made, and a stand-in for an HMAC key.
     public let publicKey: P256PublicKey?
     /// Completes "… in order to", as in "sign".
     public let reason: String
@@ -33,7 +33,7 @@ public struct ApprovalRequest: Sendable {
     public let approver: P256PublicKey
     /// The name of the key about to be used, if it has one.
     public let keyName: String?
-    /// The key about to be used.
+    /// The key about to be used. For an HMAC key it is a stand-in, which is the same at each use.
     public let publicKey: P256PublicKey
     /// Completes "… in order to", as in "sign".
     public let reason: String

@@ -1,4 +1,5 @@
 public import FoundationEssentials
+import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSystem
 
@@ -28,13 +29,22 @@ public struct HardwareKey: Sendable {
         accessControl: AccessControl = .unrestricted,
         authentication: AuthenticationContext = .nonInteractive
     ) async throws {
-        let options = KeyOptions(usage: usage, accessControl: accessControl)
+        let options = try KeyOptions(usage: usage, accessControl: accessControl).checkedForP256Key()
         self = try await Self.create(in: store, options, name: nil, authentication: authentication).key
     }
 
     /// Restores a key from its ``dataRepresentation``, without using the hardware.
     public init(
         dataRepresentation: Data, in store: any HardwareKeyStore,
+        authentication: AuthenticationContext = .nonInteractive
+    ) throws {
+        try self.init(ofAnyKind: dataRepresentation, in: store, authentication: authentication)
+        try requireP256Key()
+    }
+
+    /// Inside this package an HMAC key is one of these too, so that both kinds share their PINs' and files' handling.
+    package init(
+        ofAnyKind dataRepresentation: Data, in store: any HardwareKeyStore,
         authentication: AuthenticationContext = .nonInteractive
     ) throws {
         try Limit.check(dataRepresentation.count, atMost: Limit.smallFile, "The key")
@@ -110,6 +120,17 @@ public struct HardwareKey: Sendable {
         }
     }
 
+    /// The only way to have the hardware check a PIN.
+    package func useOnRandomInput() async throws {
+        if usage.isOfHMACKey {
+            _ = try await hmac(of: try OpenSSL.randomData(count: 32))
+        } else if usage.contains(.signing) {
+            _ = try await signature(for: try OpenSSL.randomData(count: 32))
+        } else {
+            _ = try await sharedSecret(with: try SoftwareKey().publicKey)
+        }
+    }
+
     /// Like ``checkUsable()``, but lets pass what may mend itself.
     package func checkIsThisHardwares() async throws {
         do {
@@ -142,7 +163,7 @@ public struct HardwareKey: Sendable {
                 PINChangeRequest(wrappedKey: dataRepresentation, newPIN: source, authorization: authorization))
         }
         if let pin = chosen.withLock({ $0 }) { authentication.learn(pin, of: wrapped) }
-        return try HardwareKey(dataRepresentation: wrapped, in: store, authentication: authentication)
+        return try HardwareKey(ofAnyKind: wrapped, in: store, authentication: authentication)
     }
 
     /// Tells the store that the key is no longer wanted, so that it can free what it keeps for it.
@@ -183,10 +204,20 @@ public struct HardwareKey: Sendable {
 
     package func require(_ needed: KeyUsage) throws {
         guard !usage.contains(needed) else { return }
-        let (made, wanted) = needed == .signing ? ("agreement", "sign") : ("signing", "decrypt or agree on secrets")
+        let wanted: [KeyUsage: String] = [
+            .signing: "sign", .agreement: "decrypt or agree on secrets", .mac: "make authentication codes",
+            .derivation: "derive keys from labels",
+        ]
         throw HardwareKeyError(
             .usageNotPermitted,
-            "The \(label) was made for \(made) only and cannot \(wanted). Use or create a key that can.")
+            "The \(label) was made for \(usage) only and cannot \(wanted[needed] ?? "do that"). Use or create a key that can."
+        )
+    }
+
+    package func requireP256Key() throws {
+        guard usage.isOfHMACKey else { return }
+        throw HardwareKeyError(
+            .usageNotPermitted, "The \(label) is an HMAC key, which has no public half. Use or create a P-256 key.")
     }
 
     /// "key" and its name if it has one, for messages.

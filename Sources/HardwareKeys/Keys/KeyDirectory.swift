@@ -31,6 +31,14 @@ public struct KeyDirectory: Sendable {
     public func key(named name: String, requiring accessControl: AccessControl = .unrestricted) async throws
         -> HardwareKey?
     {
+        let key = try await keyOfAnyKind(named: name, requiring: accessControl)
+        try key?.requireP256Key()
+        return key
+    }
+
+    package func keyOfAnyKind(named name: String, requiring accessControl: AccessControl = .unrestricted) async throws
+        -> HardwareKey?
+    {
         let key = try await offload { try files.read(name).map { try restore($0, name: name) } }
         try key?.accessControl.require(accessControl, of: "key \(name.quoted)")
         return key
@@ -40,30 +48,47 @@ public struct KeyDirectory: Sendable {
     ///
     /// An existing key that lacks some of the usage or access control in `options` is refused.
     public func key(named name: String, creatingWith options: KeyOptions) async throws -> HardwareKey {
-        try await findOrCreateKey(named: name, options: options).key
+        try await findOrCreateKey(named: name, options: try options.checkedForP256Key()).key
     }
 
     package func findOrCreateKey(named name: String, options: KeyOptions) async throws -> (
         key: HardwareKey, isNew: Bool
     ) {
-        guard let key = try await key(named: name, requiring: options.accessControl) else {
+        guard let key = try await keyOfAnyKind(named: name, requiring: options.accessControl) else {
             do {
-                return (try await createKey(named: name, options: options), true)
+                return (try await createKeyOfAnyKind(named: name, options: options), true)
             } catch  where error.hardwareKeyCode == .alreadyExists {
                 return try await findOrCreateKey(named: name, options: options)
             }
         }
-        for usage in [KeyUsage.signing, .agreement] where options.usage.contains(usage) { try key.require(usage) }
+        for usage in [KeyUsage.signing, .agreement, .mac, .derivation] where options.usage.contains(usage) {
+            try key.require(usage)
+        }
         return (key, false)
     }
 
     /// Creates a key under a name that is not yet taken.
     @discardableResult
     public func createKey(named name: String, options: KeyOptions = KeyOptions()) async throws -> HardwareKey {
-        try await store.observing("createKey", keyName: name) {
+        try await createKeyOfAnyKind(named: name, options: try options.checkedForP256Key())
+    }
+
+    package func createKeyOfAnyKind(named name: String, options: KeyOptions)
+        async throws -> HardwareKey
+    {
+        try await addNewKey(named: name, "createKey") {
+            try await HardwareKey.create(in: store, options, name: name, authentication: authentication)
+                .key
+        }
+    }
+
+    /// Nothing is made for a name that is taken.
+    private func addNewKey(named name: String, _ operation: String, _ make: () async throws -> HardwareKey) async throws
+        -> HardwareKey
+    {
+        try await store.observing(operation, keyName: name) {
             guard try await offload({ try !files.contains(name) }) else { throw Self.taken(name) }
-            let key = try await HardwareKey.create(in: store, options, name: name, authentication: authentication).key
-            return try await addOrDiscard(key, named: name)
+            return try await addOrDiscard(try await make(), named: name)
         }
     }
 
@@ -116,7 +141,10 @@ public struct KeyDirectory: Sendable {
     ///   - newPIN: When nil, the authentication context is asked for one.
     @discardableResult
     public func changePIN(ofKeyNamed name: String, to newPIN: PIN? = nil) async throws -> HardwareKey {
-        let old = try await requiredKey(named: name)
+        try await changePIN(of: try await requiredKey(named: name), named: name, to: newPIN)
+    }
+
+    package func changePIN(of old: HardwareKey, named name: String, to newPIN: PIN?) async throws -> HardwareKey {
         let new = try restore(try await old.changingPIN(to: newPIN).dataRepresentation, name: name)
         guard try await offload({ try files.replace(name, old.dataRepresentation, with: new.dataRepresentation) })
         else {
@@ -125,7 +153,7 @@ public struct KeyDirectory: Sendable {
         return new
     }
 
-    /// Every key, or those of `names` that exist, or why it cannot be read.
+    /// Every key of any kind, or those of `names` that exist, or why it cannot be read.
     package func allKeys(named names: [String]? = nil) async throws -> [(
         name: String, key: Result<HardwareKey, any Error>
     )] {
@@ -141,7 +169,13 @@ public struct KeyDirectory: Sendable {
     }
 
     package func requiredKey(named name: String) async throws -> HardwareKey {
-        guard let key = try await key(named: name) else { throw missing(name) }
+        let key = try await requiredKeyOfAnyKind(named: name)
+        try key.requireP256Key()
+        return key
+    }
+
+    package func requiredKeyOfAnyKind(named name: String) async throws -> HardwareKey {
+        guard let key = try await keyOfAnyKind(named: name) else { throw missing(name) }
         return key
     }
 
@@ -150,9 +184,9 @@ public struct KeyDirectory: Sendable {
             .notFound, "There is no key \(name.quoted) in \(files.folder.quoted). Check the name, or create the key.")
     }
 
-    private func restore(_ wrapped: Data, name: String) throws -> HardwareKey {
+    package func restore(_ wrapped: Data, name: String) throws -> HardwareKey {
         do {
-            var key = try HardwareKey(dataRepresentation: wrapped, in: store, authentication: authentication)
+            var key = try HardwareKey(ofAnyKind: wrapped, in: store, authentication: authentication)
             key.name = name
             return key
         } catch {

@@ -10,6 +10,13 @@ public struct KeyUsage: OptionSet, Hashable, Sendable {
     public static let signing = KeyUsage(rawValue: 1)
     /// Agreeing on secrets, which includes decrypting.
     public static let agreement = KeyUsage(rawValue: 2)
+    /// Making and checking message authentication codes, as a ``HardwareHMACKey``. It goes with no other usage.
+    public static let mac = KeyUsage(rawValue: 4)
+    /// Deriving data keys from labels, as a ``HardwareHMACKey``. It goes with no other usage.
+    public static let derivation = KeyUsage(rawValue: 8)
+
+    package var isOfHMACKey: Bool { self == .mac || self == .derivation }
+    package var isOfP256Key: Bool { !isEmpty && isSubset(of: [.signing, .agreement]) }
 }
 
 /// The choices that are fixed when a key is made.

@@ -1,5 +1,4 @@
 public import FoundationEssentials
-import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysSystem
 
@@ -50,13 +49,9 @@ extension HardwareKeyStore {
 
     /// Uses the key as far as that goes without a PIN or an approval. It cannot tell that a PIN would meet a lockout.
     public func checkUsable(_ key: HardwareKey) async throws {
-        let key = try HardwareKey(dataRepresentation: key.dataRepresentation, in: self)
+        let key = try HardwareKey(ofAnyKind: key.dataRepresentation, in: self)
         do {
-            if key.usage.contains(.signing) {
-                _ = try await key.signature(for: try OpenSSL.randomData(count: 32))
-            } else {
-                _ = try await key.sharedSecret(with: try SoftwareKey().publicKey)
-            }
+            try await key.useOnRandomInput()
         } catch  where error.hardwareKeyCode == .pinRequired && key.accessControl.requiresPIN {
         } catch  where error.hardwareKeyCode == .notApproved && key.accessControl.approver != nil {}
     }

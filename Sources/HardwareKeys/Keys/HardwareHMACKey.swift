@@ -1,0 +1,124 @@
+public import FoundationEssentials
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+
+/// A secret for HMAC-SHA-256 that is used inside its hardware, and can never be read from there.
+///
+/// It makes authentication codes, such as a webhook's, or else derives data keys from labels. No key does both, since
+/// anyone who could ask it for codes could then learn its data keys.
+public struct HardwareHMACKey: Sendable, Hashable, CustomStringConvertible, CustomReflectable {
+    package let key: HardwareKey
+
+    package init(_ key: HardwareKey) throws {
+        guard key.usage.isOfHMACKey else {
+            throw HardwareKeyError(.usageNotPermitted, "The \(key.label) is a P-256 key. Use or create an HMAC key.")
+        }
+        self.key = key
+    }
+
+    /// Makes a new key inside the hardware, which nobody else has.
+    ///
+    /// - Parameters:
+    ///   - store: The hardware.
+    ///   - usage: `mac` or `derivation`.
+    ///   - accessControl: The conditions for each use.
+    ///   - authentication: The source of the new PIN, and of PINs and approvals when the key is used.
+    public init(
+        in store: any HardwareKeyStore, usage: KeyUsage = .mac, accessControl: AccessControl = .unrestricted,
+        authentication: AuthenticationContext = .nonInteractive
+    ) async throws {
+        let options = try KeyOptions(usage: usage, accessControl: accessControl).checkedForHMACKey()
+        key = try await HardwareKey.create(in: store, options, name: nil, authentication: authentication).key
+    }
+
+    /// Restores a key from its ``dataRepresentation``, without using the hardware.
+    public init(
+        dataRepresentation: Data, in store: any HardwareKeyStore,
+        authentication: AuthenticationContext = .nonInteractive
+    ) throws {
+        try self.init(try HardwareKey(ofAnyKind: dataRepresentation, in: store, authentication: authentication))
+    }
+
+    /// The key, wrapped so that only its hardware can use it.
+    public var dataRepresentation: Data { key.dataRepresentation }
+    /// The key's name, if it came from a ``KeyDirectory``.
+    public var name: String? { key.name }
+    /// `mac` or `derivation`.
+    public var usage: KeyUsage { key.usage }
+    /// The conditions for each use.
+    public var accessControl: AccessControl { key.accessControl }
+
+    /// The 32 bytes of HMAC-SHA-256 over up to 1 MiB, all of which goes to the hardware.
+    public func authenticationCode(for message: some DataProtocol) async throws -> Data {
+        try key.require(.mac)
+        return try await key.hmac(of: Data(message)).unprotectedData
+    }
+
+    /// Whether `code` is the whole code of `message`. The comparison takes the same time wherever they differ.
+    public func isValidAuthenticationCode(_ code: some ContiguousBytes, for message: some DataProtocol) async throws
+        -> Bool
+    {
+        try key.require(.mac)
+        let claimed = SecretBytes(code)
+        return try await key.hmac(of: Data(message)) == claimed
+    }
+
+    /// A data key of 32 bytes, the same each time for the same label. It is HKDF-Expand with the label as its info.
+    public func derivedKey(label: String) async throws -> SecretBytes {
+        try key.require(.derivation)
+        try Limit.checkName(label, "label")
+        let firstBlock: UInt8 = 1
+        return try await key.hmac(of: label.utf8Data + [firstBlock])
+    }
+
+    /// The same key, taking its PIN and approvals from `context`. `reason` completes "… in order to" in prompts.
+    public func authenticated(by context: AuthenticationContext, reason: String? = nil) -> HardwareHMACKey {
+        HardwareHMACKey(unchecked: key.authenticated(by: context, reason: reason))
+    }
+
+    /// Returns if the key would work here and now, given its PIN and approval. Nobody is asked, and no try is spent.
+    public func checkUsable() async throws { try await key.checkUsable() }
+
+    /// The same key under another PIN, which is asked for if it is nil. Old copies go on working with the old PIN.
+    public func changingPIN(to newPIN: PIN? = nil) async throws -> HardwareHMACKey {
+        try HardwareHMACKey(try await key.changingPIN(to: newPIN))
+    }
+
+    /// Tells the store that the key is no longer wanted, as ``HardwareKey/delete()`` does.
+    public func delete() async throws { try await key.delete() }
+
+    /// The key's name, usage, conditions and origin.
+    public var description: String {
+        let parts = [name?.quoted, "usage: \(usage)", "access: \(accessControl)"]
+        return "HardwareHMACKey(\(parts.compactMap(\.self).joined(separator: ", ")))"
+    }
+
+    /// An empty mirror, so that `dump` shows nothing of the wrapped key or the authentication context.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+
+    private init(unchecked key: HardwareKey) { self.key = key }
+}
+
+extension HardwareKey {
+    package func hmac(of message: Data) async throws -> SecretBytes {
+        if !usage.isOfHMACKey { try require(.mac) }
+        try Limit.check(message.count, atMost: Limit.hmacMessage, "The message")
+        guard let store = store as? any HMACKeyStore else { throw HardwareKeyError.noHMACKeys }
+        let action = usage == .derivation ? "derive a key" : "authenticate a message"
+        let code = try await authorized("hmac", to: action) {
+            try await store.hmac(HMACRequest(wrappedKey: dataRepresentation, message: message, authorization: $0))
+        }
+        guard code.count == Hash.sha256.byteCount else {
+            throw HardwareKeyError(.hardwareFailure, "The store gave a code of the wrong length.")
+        }
+        return code
+    }
+}
+
+extension HardwareKeyError {
+    static let noHMACKeys = HardwareKeyError(.unsupported, "This store has no HMAC keys. Use a TPM.")
+}
+
+extension Limit {
+    package static let hmacMessage = 1 << 20
+}

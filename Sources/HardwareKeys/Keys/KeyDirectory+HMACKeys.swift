@@ -1,0 +1,30 @@
+/// HMAC keys share their names with P-256 keys, and are listed, renamed and deleted as those are.
+extension KeyDirectory {
+    /// The HMAC key of this name, or nil if there is none. It must have `accessControl`.
+    public func hmacKey(
+        named name: String, requiring accessControl: AccessControl = .unrestricted
+    )
+        async throws -> HardwareHMACKey?
+    {
+        guard let key = try await keyOfAnyKind(named: name, requiring: accessControl) else { return nil }
+        return try HardwareHMACKey(key)
+    }
+
+    /// The HMAC key of this name, created if there is none, by the rules of ``key(named:creatingWith:)``.
+    public func hmacKey(named name: String, creatingWith options: KeyOptions) async throws -> HardwareHMACKey {
+        try HardwareHMACKey(try await findOrCreateKey(named: name, options: try options.checkedForHMACKey()).key)
+    }
+
+    /// Keeps an HMAC key under a name that is not yet taken.
+    @discardableResult
+    public func addHMACKey(_ key: HardwareHMACKey, named name: String) async throws -> HardwareHMACKey {
+        try HardwareHMACKey(try await add(key.key, named: name))
+    }
+
+    /// Gives an HMAC key another PIN, as ``changePIN(ofKeyNamed:to:)`` does.
+    @discardableResult
+    public func changePIN(ofHMACKeyNamed name: String, to newPIN: PIN? = nil) async throws -> HardwareHMACKey {
+        let old = try HardwareHMACKey(try await requiredKeyOfAnyKind(named: name))
+        return try HardwareHMACKey(try await changePIN(of: old.key, named: name, to: newPIN))
+    }
+}
