@@ -6,7 +6,10 @@ import HardwareKeysEncoding
 extension HardwareKey: CustomStringConvertible, CustomReflectable {
     /// The key's name, fingerprint, usage and conditions.
     public var description: String {
-        let parts = [name?.quoted, publicKey.shortFingerprint, "usage: \(usage)", "access: \(accessControl)"]
+        let parts = [
+            name?.quoted, publicKey.shortFingerprint, "usage: \(usage)", "access: \(accessControl)",
+            origin == .imported ? "imported" : nil,
+        ]
         return "HardwareKey(\(parts.compactMap { $0 }.joined(separator: ", ")))"
     }
 

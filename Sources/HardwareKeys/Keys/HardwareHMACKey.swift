@@ -47,6 +47,8 @@ public struct HardwareHMACKey: Sendable, Hashable, CustomStringConvertible, Cust
     public var usage: KeyUsage { key.usage }
     /// The conditions for each use.
     public var accessControl: AccessControl { key.accessControl }
+    /// Whether the hardware made the key, or it was brought in.
+    public var origin: KeyOrigin { key.origin }
 
     /// The 32 bytes of HMAC-SHA-256 over up to 1 MiB, all of which goes to the hardware.
     public func authenticationCode(for message: some DataProtocol) async throws -> Data {
@@ -89,7 +91,7 @@ public struct HardwareHMACKey: Sendable, Hashable, CustomStringConvertible, Cust
 
     /// The key's name, usage, conditions and origin.
     public var description: String {
-        let parts = [name?.quoted, "usage: \(usage)", "access: \(accessControl)"]
+        let parts = [name?.quoted, "usage: \(usage)", "access: \(accessControl)", origin.description]
         return "HardwareHMACKey(\(parts.compactMap(\.self).joined(separator: ", ")))"
     }
 

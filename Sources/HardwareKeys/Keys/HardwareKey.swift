@@ -61,6 +61,9 @@ public struct HardwareKey: Sendable {
     /// The conditions for each use.
     public var accessControl: AccessControl { attributes.options.accessControl }
 
+    /// Whether the hardware made the key, or it was brought in.
+    public var origin: KeyOrigin { attributes.origin }
+
     /// The same key, taking its PIN and approvals from `context`.
     ///
     /// - Parameters:
@@ -218,6 +221,13 @@ public struct HardwareKey: Sendable {
         guard usage.isOfHMACKey else { return }
         throw HardwareKeyError(
             .usageNotPermitted, "The \(label) is an HMAC key, which has no public half. Use or create a P-256 key.")
+    }
+
+    package func require(_ needed: KeyOrigin) throws {
+        guard origin != needed else { return }
+        throw HardwareKeyError(
+            .weakerAccessControl,
+            "The \(label) was \(origin) and not \(needed), so it was not used. Check who put it there.")
     }
 
     /// "key" and its name if it has one, for messages.

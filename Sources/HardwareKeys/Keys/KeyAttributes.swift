@@ -1,5 +1,17 @@
 public import FoundationEssentials
 import HardwareKeysCrypto
+package import HardwareKeysEncoding
+
+/// Where a key's secret came from, by the hardware's own record.
+public struct KeyOrigin: Hashable, Sendable, CustomStringConvertible {
+    /// "generated" or "imported".
+    public let description: String
+
+    /// The hardware made it, so there is no other copy.
+    public static let generated = KeyOrigin(description: "generated")
+    /// It was imported or delivered. It cannot leave the hardware, but whoever had it before may have it still.
+    public static let imported = KeyOrigin(description: "imported")
+}
 
 /// The public side of a wrapped key.
 public struct KeyAttributes: Hashable, Sendable {
@@ -7,6 +19,8 @@ public struct KeyAttributes: Hashable, Sendable {
     public var publicKey: P256PublicKey
     /// The usage and access control that the key was made with.
     public var options: KeyOptions
+    /// Where the key's secret came from.
+    public var origin = KeyOrigin.generated
 
     /// Creates the answer to ``HardwareKeyStore/attributes(ofWrappedKey:)``.
     public init(publicKey: P256PublicKey, options: KeyOptions) {
@@ -24,5 +38,15 @@ public struct KeyAttributes: Hashable, Sendable {
         var x = try Hash.sha256.digest(identifier)
         while try Curve.p256.validatedPoint([2] + x) == nil { x = try Hash.sha256.digest(x) }
         self.init(publicKey: try P256PublicKey(compressedRepresentation: [2] + x), options: options)
+    }
+}
+
+extension KeyAttributes {
+    package var encoded: Data { publicKey.x963Representation + options.encoded + [origin == .imported ? 1 : 0] }
+
+    package init(from reader: inout ByteReader) throws {
+        self.init(
+            publicKey: try P256PublicKey(x963Representation: reader.bytes(65)), options: try KeyOptions(from: &reader))
+        origin = try reader.flag() ? .imported : .generated
     }
 }

@@ -1,12 +1,13 @@
 /// HMAC keys share their names with P-256 keys, and are listed, renamed and deleted as those are.
 extension KeyDirectory {
-    /// The HMAC key of this name, or nil if there is none. It must have `accessControl`.
+    /// The HMAC key of this name, or nil if there is none. It must have `accessControl`, and `origin` if you give one.
     public func hmacKey(
-        named name: String, requiring accessControl: AccessControl = .unrestricted
+        named name: String, requiring accessControl: AccessControl = .unrestricted, origin: KeyOrigin? = nil
     )
         async throws -> HardwareHMACKey?
     {
         guard let key = try await keyOfAnyKind(named: name, requiring: accessControl) else { return nil }
+        if let origin { try key.require(origin) }
         return try HardwareHMACKey(key)
     }
 

@@ -36,6 +36,15 @@ public struct KeyDirectory: Sendable {
         return key
     }
 
+    /// The same, and a key of another origin is refused too. Ask for `generated` to be sure that there is no other copy.
+    public func key(named name: String, requiring accessControl: AccessControl = .unrestricted, origin: KeyOrigin)
+        async throws -> HardwareKey?
+    {
+        let key = try await key(named: name, requiring: accessControl)
+        try key?.require(origin)
+        return key
+    }
+
     package func keyOfAnyKind(named name: String, requiring accessControl: AccessControl = .unrestricted) async throws
         -> HardwareKey?
     {
@@ -46,7 +55,7 @@ public struct KeyDirectory: Sendable {
 
     /// The key of this name, created if there is none. Racing tasks and processes all get the same key.
     ///
-    /// An existing key that lacks some of the usage or access control in `options` is refused.
+    /// An existing key that lacks some of the usage or access control in `options` is refused, and so is an imported one.
     public func key(named name: String, creatingWith options: KeyOptions) async throws -> HardwareKey {
         try await findOrCreateKey(named: name, options: try options.checkedForP256Key()).key
     }
@@ -64,6 +73,7 @@ public struct KeyDirectory: Sendable {
         for usage in [KeyUsage.signing, .agreement, .mac, .derivation] where options.usage.contains(usage) {
             try key.require(usage)
         }
+        try key.require(.generated)
         return (key, false)
     }
 

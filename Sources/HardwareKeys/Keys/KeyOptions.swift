@@ -1,3 +1,6 @@
+package import FoundationEssentials
+package import HardwareKeysEncoding
+
 /// What a key may be used for. The hardware enforces it.
 public struct KeyUsage: OptionSet, Hashable, Sendable {
     /// The bits of the set.
@@ -30,5 +33,13 @@ public struct KeyOptions: Hashable, Sendable {
     public init(usage: KeyUsage = [.signing, .agreement], accessControl: AccessControl = .unrestricted) {
         self.usage = usage
         self.accessControl = accessControl
+    }
+}
+
+extension KeyOptions {
+    package var encoded: Data { [usage.rawValue] + accessControl.encoded }
+
+    package init(from reader: inout ByteReader) throws {
+        self.init(usage: KeyUsage(rawValue: try reader.integer()), accessControl: try AccessControl(from: &reader))
     }
 }

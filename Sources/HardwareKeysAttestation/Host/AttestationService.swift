@@ -71,13 +71,13 @@ public struct AttestationService: Sendable {
     /// Attests any key of this store. Its access control must be met.
     public func attestKey(_ key: HardwareKey, appID: String, clientDataHash: Data) async throws -> Data {
         let (store, data) = (try attestingStore(), try AuthenticatorData.attestation(appID: appID, key: key.publicKey))
-        let qualifyingData = try Self.nonce(data, clientDataHash)
-        guard let enrollment = try await offload({ try files.enrollment() }) else {
+        guard key.origin == .generated else {
             throw HardwareKeyError(
-                .notFound,
-                "This host is not enrolled. Enroll it with an authority first: `enrollmentRequest()`."
-            )
+                .unfitKey,
+                "The \(key.label) was imported, so it cannot be attested as made in hardware. Create a new key.")
         }
+        let qualifyingData = try Self.nonce(data, clientDataHash)
+        let enrollment = try await requiredEnrollment()
         let certification = try await key.authorized("attest", to: "attest it") {
             try await store.certify(
                 key.dataRepresentation, with: enrollment.attestationKey, qualifyingData: qualifyingData,

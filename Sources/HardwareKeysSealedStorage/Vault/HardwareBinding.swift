@@ -51,6 +51,8 @@ extension VaultRecord {
     func vaultKey(_ key: HardwareKey, authentication: AuthenticationContext) throws -> HardwareKey {
         // Whoever made the record could authenticate any label. Only the key's own conditions are enforced.
         guard key.accessControl == accessControl else { throw Self.damaged("its conditions are not those of its key") }
+        // Whoever imported it could read the vault without this hardware.
+        guard key.origin == .generated, key.usage.isOfP256Key else { throw Self.damaged("its key was not made for it") }
         var key = key
         key.name = HardwareBinding.keyName
         return key.authenticated(by: authentication, reason: "unlock the vault")
