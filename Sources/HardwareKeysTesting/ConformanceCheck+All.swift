@@ -5,9 +5,10 @@ import HardwareKeysEncoding
 
 extension ConformanceCheck {
     /// Every check. For a condition that a store does not support, the check is that it refuses to make the key.
-    public static let all = basics + conditions
+    /// So it is for a refining protocol.
+    public static let all = basics + conditions + refinements
 
-    private static let message = "A message to sign".utf8Data
+    static let message = "A message to sign".utf8Data
 
     private static let basics: [ConformanceCheck] = [
         Self("signs messages and digests") { store in
@@ -144,12 +145,12 @@ extension ConformanceCheck {
         return nil
     }
 
-    private static func expectSigns(_ key: HardwareKey) async throws {
+    static func expectSigns(_ key: HardwareKey) async throws {
         try expect(
             key.publicKey.isValidSignature(try await key.signature(for: message), for: message), "signatures verify")
     }
 
-    private static func expectAgrees(_ key: HardwareKey, _ peer: SoftwareKey) async throws {
+    static func expectAgrees(_ key: HardwareKey, _ peer: SoftwareKey) async throws {
         let secret = try await key.sharedSecret(with: peer.publicKey).buffer
         try expect(try secret == peer.sharedSecret(with: key.publicKey), "both sides get the same 32 bytes")
     }

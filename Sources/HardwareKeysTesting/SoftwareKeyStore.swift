@@ -63,7 +63,12 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
 
     /// Makes a key in memory.
     public func createKey(_ request: KeyCreationRequest) throws -> Data {
-        try wrap(try SoftwareKey(), request.options, pin: request.pin)
+        guard request.options.usage.isOfHMACKey else {
+            return try wrap(try SoftwareKey(), request.options, pin: request.pin)
+        }
+        let attributes = try KeyAttributes(
+            hmacKeyIdentifier: try OpenSSL.randomData(count: 32), options: request.options)
+        return try wrap(try OpenSSL.randomData(count: 32), attributes, pin: request.pin)
     }
 
     /// Reads a key's public side.
@@ -84,8 +89,9 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
 
     /// Wraps the key under a new PIN, once its conditions are met.
     public func changePIN(_ request: PINChangeRequest) async throws -> Data {
-        let key = try await unwrap(request.wrappedKey, request.authorization)
-        return try wrap(key, try attributes(ofWrappedKey: request.wrappedKey).options, pin: try await request.newPIN())
+        let secret = try await secret(of: request.wrappedKey, request.authorization)
+        let old = try WrappedSoftwareKey(parsing: request.wrappedKey)
+        return try wrap(secret, old.attributes, pin: try await request.newPIN())
     }
 
     /// Returns bytes from OpenSSL's generator.
@@ -95,7 +101,13 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
     }
 
     package func wrap(_ key: SoftwareKey, _ options: KeyOptions = KeyOptions(), pin: PIN? = nil) throws -> Data {
-        try WrappedSoftwareKey(key, options: options, seed: seed, pin: pin).encoded()
+        try wrap(try key.key.privateKeyInfo, KeyAttributes(publicKey: key.publicKey, options: options), pin: pin)
+    }
+
+    private func wrap(_ secret: Data, _ attributes: KeyAttributes, pin: PIN?) throws -> Data {
+        let auth = try WrappedSoftwareKey.auth(for: pin, of: attributes)
+        return try WrappedSoftwareKey(secret, attributes: attributes, seed: seed, auth: auth)
+            .encoded()
     }
 
     /// It follows from the seed, as a TPM's primary keys do.
@@ -139,6 +151,10 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
     }
 
     func unwrap(_ data: Data, _ authorization: Authorization) async throws -> SoftwareKey {
+        try SoftwareKey(parsing: try await secret(of: data, authorization))
+    }
+
+    func secret(of data: Data, _ authorization: Authorization) async throws -> Data {
         let wrapped = try parseOwn(data)
         let needsApproval = wrapped.attributes.options.accessControl.approver != nil
         return try await authorization.withPIN {

@@ -6,28 +6,35 @@ import HardwareKeysEncoding
 /// A software store's key, encrypted under the store's seed and the key's PIN.
 struct WrappedSoftwareKey {
     private static let format = StoredFormat("HWKM", version: 1, name: "key of a software store")
+    /// Only for a key that version 1 cannot hold.
+    private static let laterFormat = StoredFormat("HWKM", version: 2, name: "key of a software store")
 
     let attributes: KeyAttributes
     private let seedDigest: Data
     private let salt: Data
     private var box = Data()
 
-    init(_ key: SoftwareKey, options: KeyOptions, seed: String, pin: PIN?) throws {
-        attributes = KeyAttributes(publicKey: key.publicKey, options: options)
+    /// - Parameter secret: PKCS #8, or an HMAC key's bytes.
+    init(_ secret: Data, attributes: KeyAttributes, seed: String, auth: SecretBuffer?) throws {
+        self.attributes = attributes
         seedDigest = try Hash.sha256.digest(seed.utf8Data)
         salt = try OpenSSL.randomData(count: 32)
-        box = try cipher(seed, pin).seal(try key.key.privateKeyInfo, nonce: AEAD.zeroNonce, authenticating: header)
+        box = try cipher(seed, auth).seal(secret, nonce: AEAD.zeroNonce, authenticating: header)
     }
 
     init(parsing data: Data) throws {
-        self = try Self.format.parse(data, damaged: Self.damaged) { try Self(from: &$0) }
+        let isLater = Self.laterFormat.isClaimed(by: data)
+        self = try (isLater ? Self.laterFormat : Self.format).parse(data, damaged: Self.damaged) {
+            try Self(from: &$0, isLater: isLater)
+        }
     }
 
-    private init(from reader: inout ByteReader) throws {
-        attributes = KeyAttributes(
-            publicKey: try P256PublicKey(x963Representation: reader.bytes(65)),
-            options: KeyOptions(
-                usage: KeyUsage(rawValue: try reader.integer()), accessControl: try AccessControl(from: &reader)))
+    private init(from reader: inout ByteReader, isLater: Bool) throws {
+        attributes =
+            try isLater
+            ? KeyAttributes(from: &reader)
+            : KeyAttributes(
+                publicKey: P256PublicKey(x963Representation: reader.bytes(65)), options: KeyOptions(from: &reader))
         seedDigest = try reader.bytes(32)
         salt = try reader.bytes(32)
         box = reader.rest()
@@ -35,22 +42,32 @@ struct WrappedSoftwareKey {
 
     static func damaged(_ reason: String) -> any Error { HardwareKeyError(.damaged, "The key is damaged: \(reason).") }
 
-    func encoded() throws -> Data { try Self.format.frame(header + box) }
+    static func auth(for pin: PIN?, of attributes: KeyAttributes) throws -> SecretBuffer? {
+        pin?.bytes.buffer
+    }
+
+    func encoded() throws -> Data { try (fitsFirstFormat ? Self.format : Self.laterFormat).frame(header + box) }
 
     func wasMade(with seed: String) throws -> Bool { try Hash.sha256.digest(seed.utf8Data) == seedDigest }
 
-    func open(seed: String, pin: PIN?) throws -> SoftwareKey? {
-        try cipher(seed, pin).open(box, nonce: AEAD.zeroNonce, authenticating: header).map(SoftwareKey.init(parsing:))
+    func open(seed: String, pin: PIN?) throws -> Data? {
+        try cipher(seed, try Self.auth(for: pin, of: attributes)).open(
+            box, nonce: AEAD.zeroNonce, authenticating: header)
+    }
+
+    private var fitsFirstFormat: Bool {
+        attributes.origin == .generated && !attributes.options.usage.isOfHMACKey
+            && attributes.options.accessControl.fitsFirstFormats
     }
 
     private var header: Data {
-        let options = attributes.options
-        return attributes.publicKey.x963Representation + [options.usage.rawValue] + options.accessControl.encoded
-            + seedDigest + salt
+        let label =
+            fitsFirstFormat ? attributes.publicKey.x963Representation + attributes.options.encoded : attributes.encoded
+        return label + seedDigest + salt
     }
 
-    private func cipher(_ seed: String, _ pin: PIN?) throws -> AEAD {
-        let secret = try SecretBuffer(joining: [seed.utf8Data, Data([0]), pin?.bytes.buffer ?? SecretBuffer(Data())])
+    private func cipher(_ seed: String, _ auth: SecretBuffer?) throws -> AEAD {
+        let secret = try SecretBuffer(joining: [seed.utf8Data, Data([0]), auth ?? SecretBuffer(Data())])
         return try AEAD(.aes256GCM, key: try Hash.sha256.hkdfExtract(secret, salt: salt))
     }
 }

@@ -84,7 +84,7 @@ extension SoftwareKeyStore {
         guard let secret = try parseOwn(attestationKey).open(seed: seed, pin: nil) else {
             throw WrappedSoftwareKey.damaged("it was changed")
         }
-        return secret
+        return try SoftwareKey(parsing: secret)
     }
 }
 

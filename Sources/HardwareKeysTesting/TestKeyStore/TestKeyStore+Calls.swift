@@ -17,6 +17,8 @@ extension TestKeyStore {
         public static let sign = Call("sign")
         /// Agreeing on a secret, which decrypting and unlocking a vault do too.
         public static let agree = Call("agree")
+        /// Making or checking an authentication code, or deriving a key from a label.
+        public static let hmac = Call("hmac")
         /// Giving a key another PIN.
         public static let changePIN = Call("changePIN")
         /// Asking whether a key would work.
@@ -79,5 +81,12 @@ extension TestKeyStore {
     /// The present values of `registers`, which start as zeros.
     public func bootState(of registers: Set<Int>) async throws -> BootState {
         try await observing("bootState") { try await reachHardware(for: .bootState).bootState(of: registers) }
+    }
+}
+
+extension TestKeyStore: HMACKeyStore {
+    /// Computes an HMAC, once the key's conditions are met.
+    public func hmac(_ request: HMACRequest) async throws -> SecretBytes {
+        try await reachHardware(for: .hmac).hmac(request)
     }
 }
