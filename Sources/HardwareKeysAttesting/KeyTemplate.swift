@@ -6,15 +6,23 @@ package import HardwareKeysTPM2Wire
 // How a key's options look to a TPM, and so in an attestation.
 
 extension PublicArea {
-    package static func template(for options: KeyOptions) throws -> PublicArea {
-        var template = PublicArea(attributes: .resident)
-        if options.usage.contains(.signing) { template.attributes.insert(.sign) }
-        if options.usage.contains(.agreement) { template.attributes.insert(.decrypt) }
+    package static func template(for options: KeyOptions, origin: KeyOrigin = .generated)
+        throws -> PublicArea
+    {
+        let usage = options.usage
+        var template = PublicArea(attributes: origin == .generated ? .resident : [])
+        if usage.isOfHMACKey { template.key = .hmac(digest: Data()) }
+        if usage.isOfHMACKey || usage.contains(.signing) { template.attributes.insert(.sign) }
+        if usage.contains(.agreement) { template.attributes.insert(.decrypt) }
         // With no PIN there is nothing to guess, so lockout would only get in the way.
         if !options.accessControl.requiresPIN { template.attributes.insert(.noDA) }
-        let policy = try KeyPolicy(options.accessControl)
-        template.authPolicy = try policy?.digest ?? Data()
-        template.attributes.insert(policy == nil ? .userWithAuth : .adminWithPolicy)
+        if let policy = try KeyPolicy(options, origin: origin) {
+            template.attributes.insert(.adminWithPolicy)
+            template.authPolicy = try policy.digest
+        } else {
+            template.attributes.insert(.userWithAuth)
+            template.authPolicy = usage == .derivation ? try KeyPolicy.derivationMark : Data()
+        }
         return template
     }
 
@@ -31,6 +39,18 @@ extension PublicArea {
         defer { digest.wipe() }
         return SecretBuffer(digest)
     }
+
+    /// - Parameter options: Those that the area is known to match.
+    package func keyAttributes(_ options: KeyOptions) throws -> KeyAttributes {
+        var found =
+            options.usage.isOfHMACKey
+            ? try KeyAttributes(hmacKeyIdentifier: try name, options: options)
+            : KeyAttributes(publicKey: try P256PublicKey(x963Representation: point ?? Data()), options: options)
+        found.origin = origin
+        return found
+    }
+
+    package var origin: KeyOrigin { attributes.isSuperset(of: .resident) ? .generated : .imported }
 }
 
 extension PublicArea.Key {
@@ -54,9 +74,11 @@ extension AccessControl {
 }
 
 extension KeyPolicy {
-    package init?(_ access: AccessControl) throws {
+    package init?(_ options: KeyOptions, origin: KeyOrigin) throws {
+        let access = options.accessControl
         self.init(
             requiresPIN: access.requiresPIN, registers: access.bootState?.registers,
             bootAuthority: try access.policyAuthority, approver: access.approver?.x963Representation)
+        hasDerivationMark = options.usage == .derivation
     }
 }

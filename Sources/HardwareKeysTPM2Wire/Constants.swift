@@ -8,6 +8,7 @@ import HardwareKeysEncoding
 package enum TPMAlgorithm {
     package static let rsa: UInt16 = 0x01
     package static let sha1: UInt16 = 0x04
+    package static let hmac: UInt16 = 0x05
     package static let aes: UInt16 = 0x06
     package static let keyedHash: UInt16 = 0x08
     package static let sha256: UInt16 = 0x0b
@@ -37,6 +38,7 @@ package enum TPMCurve {
 package enum CommandCode: UInt32, Sendable, CaseIterable {
     case evictControl = 0x120
     case createPrimary = 0x131
+    case sequenceComplete = 0x13e
     case startup = 0x144
     case shutdown = 0x145
     case activateCredential = 0x147
@@ -46,8 +48,11 @@ package enum CommandCode: UInt32, Sendable, CaseIterable {
     case policySecret = 0x151
     case create = 0x153
     case ecdhZGen = 0x154
+    case hmac = 0x155
     case load = 0x157
     case quote = 0x158
+    case hmacStart = 0x15b
+    case sequenceUpdate = 0x15c
     case sign = 0x15d
     case policySigned = 0x160
     case contextLoad = 0x161
@@ -74,6 +79,8 @@ package enum CommandCode: UInt32, Sendable, CaseIterable {
         case .nvRead: return "NV_Read"
         case .nvReadPublic: return "NV_ReadPublic"
         case .ecdhZGen: return "ECDH_ZGen"
+        case .hmac: return "HMAC"
+        case .hmacStart: return "HMAC_Start"
         case .pcrRead: return "PCR_Read"
         default:
             let spelling = String(describing: self)

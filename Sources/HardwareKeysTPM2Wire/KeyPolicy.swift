@@ -6,8 +6,15 @@ package import HardwareKeysEncoding
 ///
 /// Stored keys hold its digest, so the order of the steps must never change.
 package struct KeyPolicy: Sendable {
-    /// The commands of the ADMIN role, which a policy must name to allow.
-    package static let adminCommands = [CommandCode.certify, .objectChangeAuth]
+    /// Marks an HMAC key as one for deriving, where no edit can remove it. No session can reach this digest.
+    package static var derivationMark: Data {
+        get throws { try Hash.sha256.digest("hwkey derivation key v1".utf8Data) }
+    }
+
+    /// The commands that a session must name. Those of the ADMIN role are allowed no other way.
+    package private(set) var namedCommands = [CommandCode.certify, .objectChangeAuth]
+    package var hasDerivationMark = false
+    private var allowsUnnamedCommands = true
 
     private let requiresPIN: Bool
     private let registers: [Int: Data]?
@@ -26,7 +33,7 @@ package struct KeyPolicy: Sendable {
         self.approver = approver
     }
 
-    /// The digest after all conditions, alone and with each admin command.
+    /// The digest after all conditions, alone and with each named command.
     package var branches: [Data] {
         get throws {
             var policy = PolicyDigest()
@@ -38,20 +45,15 @@ package struct KeyPolicy: Sendable {
             if let registers { try policy.extend(registers: registers) }
             if let approver { try policy.extend(.policySigned, signer: approver, ApprovalReference.use) }
             if requiresPIN { try policy.extend(.policyAuthValue) }
-            return try [policy.value]
-                + Self.adminCommands.map { command in
-                    var branch = policy
-                    try branch.extend(.policyCommandCode, command.encoded)
-                    return branch.value
-                }
+            let alone = allowsUnnamedCommands ? [policy.value] : []
+            let mark = hasDerivationMark ? [try Self.derivationMark] : []
+            return try alone + namedCommands.map(policy.naming) + mark
         }
     }
 
     package var digest: Data {
         get throws {
-            var policy = PolicyDigest()
-            try policy.extend(.policyOR, try branches.reduce(Data(), +))
-            return policy.value
+            try PolicyDigest.either(try branches)
         }
     }
 
@@ -78,6 +80,18 @@ package struct PolicyDigest {
     package private(set) var value = Data(count: 32)
 
     package init() {}
+
+    static func either(_ branches: [Data]) throws -> Data {
+        var policy = PolicyDigest()
+        try policy.extend(.policyOR, branches.reduce(Data(), +))
+        return policy.value
+    }
+
+    func naming(_ command: CommandCode) throws -> Data {
+        var branch = self
+        try branch.extend(.policyCommandCode, command.encoded)
+        return branch.value
+    }
 
     package mutating func extend(_ command: CommandCode, _ argument: Data = Data()) throws {
         value = try Hash.sha256.digest(value + command.encoded + argument)

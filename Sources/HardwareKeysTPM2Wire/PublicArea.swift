@@ -2,12 +2,14 @@ package import FoundationEssentials
 package import HardwareKeysCrypto
 import HardwareKeysEncoding
 
-/// TPMT_PUBLIC of an RSA or ECC key.
+/// TPMT_PUBLIC of an RSA, ECC or HMAC key.
 package struct PublicArea: Hashable, Sendable {
     package enum Key: Hashable, Sendable {
         /// An exponent of zero stands for 65537.
         case rsa(bits: UInt16, exponent: UInt32, modulus: Data)
         case ecc(curve: UInt16, x: Data, y: Data)
+        /// For HMAC-SHA-256. The digest is of a random seed and the secret.
+        case hmac(digest: Data)
     }
 
     package struct Scheme: Hashable, Sendable {
@@ -34,12 +36,18 @@ package struct PublicArea: Hashable, Sendable {
     package init(parsing data: Data) throws {
         var reader = ByteReader(data)
         let type = try reader.integer(UInt16.self)
-        guard type == TPMAlgorithm.rsa || type == TPMAlgorithm.ecc else {
-            throw Failure.malformed("The TPM object is neither an RSA nor an ECC key.")
-        }
+        guard [TPMAlgorithm.rsa, TPMAlgorithm.ecc, TPMAlgorithm.keyedHash].contains(type) else { throw Self.otherKind }
         nameAlgorithm = try reader.integer()
         attributes = ObjectAttributes(rawValue: try reader.integer())
         authPolicy = try reader.sized()
+        if type == TPMAlgorithm.keyedHash {
+            guard try reader.integer() == TPMAlgorithm.hmac, try reader.integer() == TPMAlgorithm.sha256 else {
+                throw Self.otherKind
+            }
+            key = .hmac(digest: try reader.sized())
+            try checkIsEncoded(as: data)
+            return
+        }
         if try reader.integer() != TPMAlgorithm.null {
             aesKeyBits = try reader.integer(UInt16.self)
             _ = try reader.integer(UInt16.self)
@@ -54,6 +62,12 @@ package struct PublicArea: Hashable, Sendable {
             _ = try reader.integer(UInt16.self)
             key = .ecc(curve: curve, x: try reader.sized(), y: try reader.sized())
         }
+        try checkIsEncoded(as: data)
+    }
+
+    private static var otherKind: any Error { Failure.malformed("The TPM object is neither an RSA nor an ECC key.") }
+
+    private func checkIsEncoded(as data: Data) throws {
         guard try encoded == data, TPMAlgorithm.hashes[nameAlgorithm] != nil else {
             throw Failure.malformed("The TPM key's public area is malformed or uses an unknown algorithm.")
         }
@@ -62,7 +76,8 @@ package struct PublicArea: Hashable, Sendable {
     package var encoded: Data {
         get throws {
             func words(_ values: UInt16...) -> Data { values.reduce(into: Data()) { $0.append(bigEndian: $1) } }
-            var common = words(nameAlgorithm) + Data(bigEndian: attributes.rawValue) + (try authPolicy.sized)
+            let head = words(nameAlgorithm) + Data(bigEndian: attributes.rawValue) + (try authPolicy.sized)
+            var common = head
             common += aesKeyBits.map { words(TPMAlgorithm.aes, $0, TPMAlgorithm.cfb) } ?? words(TPMAlgorithm.null)
             common += scheme.map { words($0.algorithm, $0.hash) } ?? words(TPMAlgorithm.null)
             switch key {
@@ -70,6 +85,9 @@ package struct PublicArea: Hashable, Sendable {
                 return words(TPMAlgorithm.rsa) + common + words(bits) + Data(bigEndian: exponent) + (try modulus.sized)
             case .ecc(let curve, let x, let y):
                 return words(TPMAlgorithm.ecc) + common + words(curve, TPMAlgorithm.null) + (try x.sized + y.sized)
+            case .hmac(let digest):
+                return words(TPMAlgorithm.keyedHash) + head + words(TPMAlgorithm.hmac, TPMAlgorithm.sha256)
+                    + (try digest.sized)
             }
         }
     }

@@ -71,9 +71,12 @@ extension TPM2KeyStore: AttestingKeyStore {
         _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
     ) async throws -> KeyCertification {
         let (key, signer) = (try WrappedKey(parsing: wrappedKey), try await usableSigner(attestationKey))
+        guard key.isGeneratedP256Key else {
+            throw HardwareKeyError(.unfitKey, "Only a P-256 key that the TPM made can be attested. Create one.")
+        }
         return try await withCredentials(for: key, from: authorization) { workspace, credentials in
             var signerHandle = ESYS.none
-            let (statement, signature) = try workspace.use(key, credentials, admin: .certify, isPublic: true) {
+            let (statement, signature) = try workspace.use(key, credentials, for: .certify, isPublic: true) {
                 signerHandle = try workspace.load(signer)
             } _: {
                 try workspace.esys.certify($0, with: signerHandle, qualifyingData: qualifyingData, session: $1)

@@ -10,7 +10,7 @@ extension ESYS {
     struct Object {
         let handle: Handle
         let name: Data
-        /// Nil for anything but an RSA or ECC key.
+        /// Nil for anything but an RSA, ECC or HMAC key.
         let publicArea: PublicArea?
         let isPersistent: Bool
     }

@@ -61,6 +61,8 @@ enum Shortcoming: Equatable {
         switch command {
         case .sign: "signing"
         case .ecdhZGen: "decrypting, key agreement and vaults"
+        case .hmac: "HMAC keys"
+        case .hmacStart, .sequenceUpdate, .sequenceComplete: "the HMAC of more than 1 KiB"
         case .quote: "quotes"
         case .objectChangeAuth: "changing a PIN"
         case .evictControl: "storing the parent key"

@@ -38,15 +38,14 @@ extension TPM2KeyStore: HardwareKeyStore {
             throw HardwareKeyError(
                 .usageNotPermitted, "This is an attestation key, which signs only the TPM's own statements.")
         }
-        return KeyAttributes(
-            publicKey: key.publicKey, options: KeyOptions(usage: key.usage, accessControl: key.accessControl))
+        return key.attributes
     }
 
     /// Signs, and checks the signature before returning it. Programs use `HardwareKey` for this.
     public func sign(_ request: SigningRequest) async throws -> P256Signature {
         let key = try parse(request.wrappedKey)
         return try await withCredentials(for: key, from: request.authorization) { workspace, credentials in
-            let signature = try workspace.use(key, credentials, isPublic: true) {
+            let signature = try workspace.use(key, credentials, for: .sign, isPublic: true) {
                 try workspace.esys.sign(request.digest, with: $0, session: $1)
             }
             guard try key.publicKey.accepts(signature, forDigest: request.digest) else {
@@ -61,7 +60,7 @@ extension TPM2KeyStore: HardwareKeyStore {
         let key = try parse(request.wrappedKey)
         return try await withCredentials(for: key, from: request.authorization) { workspace, credentials in
             SecretBytes(
-                buffer: try workspace.use(key, credentials) {
+                buffer: try workspace.use(key, credentials, for: .ecdhZGen) {
                     try workspace.esys.multiply(request.peer, by: $0, session: $1)
                 })
         }
@@ -101,7 +100,7 @@ extension TPM2KeyStore: PINChangingKeyStore {
         } _: { workspace, credentials in
             guard let auth = newAuth.withLock({ $0 }) else { throw Refusal(.pinRequired, "No new PIN was given.") }
             var (changed, parent) = (key, ESYS.none)
-            changed.privateArea = try workspace.use(key, credentials, admin: .objectChangeAuth) {
+            changed.privateArea = try workspace.use(key, credentials, for: .objectChangeAuth) {
                 parent = try workspace.selectParent(key.parent).handle
             } _: {
                 try workspace.esys.changeAuth(of: $0, under: parent, to: auth, session: $1)

@@ -18,18 +18,21 @@ package struct ParentReference: Hashable, Sendable {
 
 /// What a key's `dataRepresentation` holds.
 package struct WrappedKey: Sendable {
-    private static let format = StoredFormat("HWKT", version: 1, name: "TPM key file")
+    private static let format = StoredFormat(KeyFileKind.ofTPM, version: 1, name: "TPM key file")
     /// Only for a key that version 1 cannot hold. There is no version 2, which release 0.1.0's tests take for unknown.
-    private static let laterFormat = StoredFormat("HWKT", version: 3, name: "TPM key file")
+    private static let laterFormat = StoredFormat(KeyFileKind.ofTPM, version: 3, name: "TPM key file")
 
     package let parent: ParentReference
     package let publicArea: PublicArea
     package var privateArea: Data
-    let accessControl: AccessControl
     /// Made by another tool, which may pair PIN and lockout protection as it likes.
     let isAdopted: Bool
-    let publicKey: P256PublicKey
+    let attributes: KeyAttributes
     let policy: KeyPolicy?
+
+    var publicKey: P256PublicKey { attributes.publicKey }
+    var usage: KeyUsage { attributes.options.usage }
+    var accessControl: AccessControl { attributes.options.accessControl }
 
     /// Refuses labels that the public area, which the TPM protects, does not bear out.
     init(
@@ -39,36 +42,48 @@ package struct WrappedKey: Sendable {
         self.parent = parent
         self.publicArea = publicArea
         self.privateArea = privateArea
-        self.accessControl = accessControl
         self.isAdopted = isAdopted
-        publicKey = try P256PublicKey(x963Representation: publicArea.point ?? Data())
-        policy = try KeyPolicy(accessControl)
-        let attributes = publicArea.attributes
-        guard attributes.isSuperset(of: .resident), !usage.isEmpty, privateArea.count <= 1024,
-            parent.handle == TPMHandle.owner || TPMHandle.isPersistent(parent.handle),
-            isAdopted || attributes.contains(.noDA) != accessControl.requiresPIN,
-            try policy?.governs(publicArea) ?? (attributes.contains(.userWithAuth) && publicArea.authPolicy.isEmpty)
-        else { throw Failure.malformed("The key's labels do not match its public area.") }
+        let options = KeyOptions(
+            usage: try publicArea.usage(under: accessControl), accessControl: accessControl)
+        attributes = try publicArea.keyAttributes(options)
+        policy = try KeyPolicy(options, origin: attributes.origin)
+        let hasFitParent = parent.handle == TPMHandle.owner || TPMHandle.isPersistent(parent.handle)
+        guard !usage.isEmpty, privateArea.count <= 1024, hasFitParent, try isAsLabelled else {
+            throw Failure.malformed("The key's labels do not match its public area.")
+        }
     }
 
-    package init(parsing data: Data) throws {
-        func damaged(_ reason: String) -> any Error {
-            HardwareKeyError(.damaged, "The key file is damaged: \(reason). Restore it from a backup.")
+    private var isAsLabelled: Bool {
+        get throws {
+            guard isGeneratedP256Key else {
+                return publicArea.matches(
+                    template: try .template(for: attributes.options, origin: attributes.origin)
+                )
+            }
+            guard isAdopted || countsTries == accessControl.requiresPIN else { return false }
+            if let policy { return try policy.governs(publicArea) }
+            return publicArea.attributes.contains(.userWithAuth) && publicArea.authPolicy.isEmpty
         }
-        let hasRecipe = Self.laterFormat.isClaimed(by: data)
-        self = try (hasRecipe ? Self.laterFormat : Self.format).parse(data, damaged: damaged) { reader in
-            try WrappedKey(
-                parent: ParentReference(
-                    handle: reader.integer(), name: reader.sized(),
-                    recipe: hasRecipe ? ParentRecipe(from: &reader) : nil),
-                publicArea: PublicArea(parsing: reader.sized()), privateArea: reader.sized(),
-                accessControl: AccessControl(from: &reader), isAdopted: reader.flag())
+    }
+
+    var isGeneratedP256Key: Bool { attributes.origin == .generated && !usage.isOfHMACKey }
+
+    package init(parsing data: Data) throws {
+        let isLater = Self.laterFormat.isClaimed(by: data)
+        self = try (isLater ? Self.laterFormat : Self.format).parse(data, damaged: KeyFileKind.damaged) { reader in
+            let parent = try ParentReference(
+                handle: reader.integer(), name: reader.sized(), recipe: isLater ? ParentRecipe(from: &reader) : nil)
+            let (publicArea, privateArea) = (try PublicArea(parsing: reader.sized()), try reader.sized())
+            let access = try AccessControl(from: &reader)
+            return try WrappedKey(
+                parent: parent, publicArea: publicArea, privateArea: privateArea, accessControl: access,
+                isAdopted: reader.flag())
         }
     }
 
     package var encoded: Data {
         get throws {
-            let fitsFirstFormat = parent.recipe == nil && accessControl.fitsFirstFormats
+            let fitsFirstFormat = parent.recipe == nil && isGeneratedP256Key && accessControl.fitsFirstFormats
             var body = try Data(bigEndian: parent.handle) + parent.name.sized
             if !fitsFirstFormat { body += try parent.recipe?.encoded ?? ParentRecipe.absent }
             body +=
@@ -78,15 +93,19 @@ package struct WrappedKey: Sendable {
         }
     }
 
-    var usage: KeyUsage {
-        [
-            publicArea.attributes.contains(.sign) ? .signing : [],
-            publicArea.attributes.contains(.decrypt) ? .agreement : [],
-        ]
-    }
-
     /// Whether a failed authorization counts toward the TPM's lockout.
     var countsTries: Bool { !publicArea.attributes.contains(.noDA) }
 
     var isBlockedByLockout: Bool { countsTries || parent.countsTries }
+}
+
+extension PublicArea {
+    fileprivate func usage(under access: AccessControl) throws -> KeyUsage {
+        guard case .hmac = key else {
+            return [attributes.contains(.sign) ? .signing : [], attributes.contains(.decrypt) ? .agreement : []]
+        }
+        let forDeriving = try Self.template(
+            for: KeyOptions(usage: .derivation, accessControl: access), origin: origin)
+        return authPolicy == forDeriving.authPolicy ? .derivation : .mac
+    }
 }

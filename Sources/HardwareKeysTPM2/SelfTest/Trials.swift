@@ -37,7 +37,7 @@ struct Trials {
             Trial("random bytes", randomBytes), Trial("sign", sign), Trial("key agreement", agree), Trial("PIN", pin),
             Trial("change PIN", changePIN), Trial("boot state", bootState), Trial("boot authority", bootAuthority),
             Trial("approver", approver), Trial("endorsement certificate", reporting: endorsementCertificate),
-            Trial("enroll", enroll), Trial("attest", attest),
+            Trial("enroll", enroll), Trial("attest", attest), Trial("HMAC", hmac),
         ]
     }
 
@@ -56,6 +56,16 @@ struct Trials {
         for _ in 0..<5 {
             let secret = try await key.sharedSecret(with: peer.publicKey).buffer
             try require(try secret == peer.sharedSecret(with: key.publicKey), "The TPM agreed on a wrong secret.")
+        }
+    }
+
+    private func hmac() async throws {
+        let key = try await HardwareHMACKey(in: store)
+        // One command, and a sequence of them.
+        for message in [Self.message, Data(count: 3000)] {
+            let code = try await key.authenticationCode(for: message)
+            try require(
+                try await key.isValidAuthenticationCode(code, for: message), "The TPM gave two different codes.")
         }
     }
 
@@ -87,7 +97,7 @@ struct Trials {
         let digest = try Hash.sha256.digest(Self.message)
         // Not through the store, which reads approvals from files.
         let signature = try await store.tpm.run(repeating: .safe) { workspace in
-            try workspace.use(key, Credentials(boot: BootEvidence(approvals: [approval]))) {
+            try workspace.use(key, Credentials(boot: BootEvidence(approvals: [approval])), for: .sign) {
                 try workspace.esys.sign(digest, with: $0, session: $1)
             }
         }

@@ -26,11 +26,11 @@ extension Workspace {
     /// A key with an approver uses `policySession`, which must be the session that the approval is for.
     ///
     /// - Parameters:
-    ///   - admin: The command, if it needs the ADMIN role.
+    ///   - code: The command, which the key's policy may need named.
     ///   - isPublic: Whether nothing in the command is secret, so that a key without conditions needs no session.
     ///   - prepare: Runs after the policy, which may need the free slot.
     func use<Value>(
-        _ key: WrappedKey, _ credentials: Credentials, admin: CommandCode? = nil, isPublic: Bool = false,
+        _ key: WrappedKey, _ credentials: Credentials, for code: CommandCode, isPublic: Bool = false,
         prepare: () throws -> Void = {}, _ command: (_ key: ESYS.Handle, _ session: ESYS.Handle) throws -> Value
     ) throws -> Value {
         let handle = try load(key)
@@ -53,7 +53,7 @@ extension Workspace {
         for _ in 1...Self.policyRounds {
             do {
                 _ = try load(key)  // Marks it as used last, so that `prepare`'s key is the one to give up its slot.
-                try satisfy(policy, of: key, in: session.handle, credentials, admin: admin)
+                try satisfy(policy, of: key, in: session.handle, credentials, for: code)
                 return try run(session)
             } catch let status as ResponseCode where status.matches(ResponseCode.pcrChanged) {
                 // Some register was extended meanwhile. The nonce stays, so an approval still holds.
@@ -73,7 +73,7 @@ extension Workspace {
     /// Follows the order of `KeyPolicy`.
     private func satisfy(
         _ policy: KeyPolicy, of key: WrappedKey, in session: ESYS.Handle, _ credentials: Credentials,
-        admin: CommandCode?
+        for code: CommandCode
     ) throws {
         let access = key.accessControl
         if let signed = try signedPolicy(for: access, given: credentials.boot) { try assert(signed, in: session) }
@@ -84,7 +84,7 @@ extension Workspace {
             }
         }
         if access.requiresPIN { try esys.policyAuthValue(session) }
-        if let admin { try esys.policyCommandCode(session, admin) }
+        if policy.namedCommands.contains(code) { try esys.policyCommandCode(session, code) }
         try esys.policyOR(session, branches: try policy.branches)
     }
 

@@ -59,20 +59,27 @@ final class Workspace {
             keys.swapAt(index, keys.count - 1)
             return keys[keys.count - 1].handle
         }
+        let handle = try loadUnderParent(key)
+        try checkIsNew(handle)
+        keys.append(LoadedKey(privateArea: key.privateArea, publicArea: key.publicArea, handle: handle))
+        return handle
+    }
+
+    private func loadUnderParent(_ key: WrappedKey) throws -> ESYS.Handle {
         let parent = try selectParent(key.parent)
         try freeSlot()
         func send() throws -> ESYS.Handle {
             try esys.load(key.publicArea, privateArea: key.privateArea, under: parent.handle)
         }
-        let handle = try key.parent.countsTries ? authorizingCountingParent(send) : send()
-        // Nothing authenticates a handle, and a garbled one could send this key's PIN to its neighbour.
-        let handlesInUse = try (keys.map(\.handle) + [parent.handle]).map(esys.tpmHandle)
-        guard !handlesInUse.contains(try esys.tpmHandle(of: handle))
-        else {
+        return try key.parent.countsTries ? authorizingCountingParent { try send() } : send()
+    }
+
+    /// Nothing authenticates a handle, and a garbled one could send one key's PIN to its neighbour.
+    func checkIsNew(_ handle: ESYS.Handle) throws {
+        let inUse = try (keys.map(\.handle) + [parent?.handle].compactMap(\.self)).map(esys.tpmHandle)
+        guard !inUse.contains(try esys.tpmHandle(of: handle)) else {
             throw HardwareKeyError.badResponse("it names a slot that is taken")
         }
-        keys.append(LoadedKey(privateArea: key.privateArea, publicArea: key.publicArea, handle: handle))
-        return handle
     }
 
     /// Leaves only the parent and the key used last.

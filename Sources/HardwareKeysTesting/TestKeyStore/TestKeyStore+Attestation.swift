@@ -62,7 +62,7 @@ extension TestKeyStore: AttestingKeyStore {
         let signer = try hardware.signer(attestationKey)
         let key = try await hardware.unwrap(wrappedKey, authorization)
         let attributes = try hardware.attributes(ofWrappedKey: wrappedKey)
-        let area = try PublicArea.template(for: attributes.options).holding(key.publicKey)
+        let area = try PublicArea.template(for: attributes.options, origin: attributes.origin).holding(key.publicKey)
         return try signer.certify(area, qualifyingData: qualifyingData)
     }
 

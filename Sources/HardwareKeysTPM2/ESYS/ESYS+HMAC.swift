@@ -1,0 +1,61 @@
+import CHardwareKeysTSS
+import FoundationEssentials
+import HardwareKeysCrypto
+import HardwareKeysTPM2Wire
+
+/// Messages and codes both cross the bus encrypted.
+extension ESYS {
+    /// The most that every TPM takes in one command.
+    static let hmacPieceByteCount = 1024
+
+    func hmac(_ message: Data, by key: Handle, session: Handle) throws -> SecretBuffer {
+        try Arena.with { arena in
+            let code = arena.result(TPM2B_DIGEST.self)
+            try send(
+                Esys_HMAC_Async(
+                    context, key, try using(session, [.secretArgument, .secretResult]), Self.none, Self.none,
+                    try arena.sized(message), TPMAlgorithm.sha256))
+            try finish(Esys_HMAC_Finish(context, code.slot))
+            return try code.contents()
+        }
+    }
+
+    /// The sequence gets a random password, or anyone on the bus could finish it with a message of their own.
+    func startHMAC(by key: Handle, session: Handle) throws -> Handle {
+        try Arena.with { arena in
+            var sequence = Self.none
+            // A TPM drops zeros from the end of a password.
+            let password = try SecretBuffer(joining: [try SecretBuffer.random(count: 31), Data([1])])
+            try send(
+                Esys_HMAC_Start_Async(
+                    context, key, try using(session, .secretArgument), Self.none, Self.none, try arena.sized(password),
+                    TPMAlgorithm.sha256))
+            try finish(Esys_HMAC_Start_Finish(context, &sequence))
+            try Self.check(Esys_TR_SetAuth(context, sequence, try arena.sized(password)))
+            return sequence
+        }
+    }
+
+    func add(_ piece: Data, to sequence: Handle, session: Handle) throws {
+        try Arena.with { arena in
+            try send(
+                Esys_SequenceUpdate_Async(
+                    context, sequence, try using(session, .secretArgument), Self.none, Self.none, try arena.sized(piece)
+                ))
+            try finish(Esys_SequenceUpdate_Finish(context))
+        }
+    }
+
+    /// Frees the sequence.
+    func complete(_ sequence: Handle, with piece: Data, session: Handle) throws -> SecretBuffer {
+        try Arena.with { arena in
+            let code = arena.result(TPM2B_DIGEST.self)
+            try send(
+                Esys_SequenceComplete_Async(
+                    context, sequence, try using(session, [.secretArgument, .secretResult]), Self.none, Self.none,
+                    try arena.sized(piece), Self.nullHierarchy))
+            try finish(Esys_SequenceComplete_Finish(context, code.slot, nil))
+            return try code.contents()
+        }
+    }
+}
