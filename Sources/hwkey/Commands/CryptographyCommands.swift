@@ -10,7 +10,7 @@ extension Option {
     static let base64 = Option("base64", help: "Write Base64.")
     fileprivate static let base64Input = Option(
         "base64", help: "The input is Base64, which is recognized without this too.")
-    fileprivate static let hex = Option("hex", help: "Write hex.")
+    static let hex = Option("hex", help: "Write hex.")
     fileprivate static let digest = Option(
         "digest", help: "FILE holds a SHA-256 digest, as bytes, hex or Base64, not the message.")
     fileprivate static let signatureFormat = Option(
@@ -51,16 +51,6 @@ extension Command {
             let signature = try call.signature(call.operand(1) ?? "")
             try key.checkSignature(signature, forDigest: try call.digest(of: call.operand(2)))
             Console.say("The signature is valid.")
-        },
-        Command(
-            "derive NAME PUBLIC", "Agree on a secret by ECDH, and write its 32 bytes.", options: [.hex, .output],
-            example: "hwkey derive device peer.pem -o shared.bin"
-        ) { call in
-            let (key, output) = (
-                try await call.key(), try call.output(call.has(.hex) ? .secret : .secretBinary("--hex"))
-            )
-            let secret = try await key.sharedSecret(with: try await call.publicKey(call.operand(1) ?? ""))
-            try call.finish(output, with: secret.buffer.exposed)
         },
         Command(
             "encrypt PUBLIC [FILE]", "Encrypt up to 128 MiB with Apple's ECIES. Needs no TPM.",
@@ -106,7 +96,7 @@ extension Invocation {
         try output.finish(line: "")
     }
 
-    fileprivate func outputWouldReplace(_ path: String?) -> Bool {
+    func outputWouldReplace(_ path: String?) -> Bool {
         guard let target = self[.output], target != "-" else { return false }
         if let path, path != "-" { return FileSystem.resolved(target) == FileSystem.resolved(path) }
         return File.standardInput.size != nil

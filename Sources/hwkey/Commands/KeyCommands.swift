@@ -6,8 +6,6 @@ import HardwareKeysProgram
 import HardwareKeysTPM2
 
 extension Option {
-    fileprivate static let usage = Option(
-        "usage", "sign|agree|both", help: "What the key may do; both by default. Decrypting is agreeing.")
     fileprivate static let hasPIN = Option(
         "pin", help: "The key has a PIN, whatever the file says. tpm2-tools before 5.8 wrote that backwards.")
     fileprivate static let hasNoPIN = Option("no-pin", help: "The key has no PIN, whatever the file says.")
@@ -19,10 +17,10 @@ extension Option {
 extension Command {
     static let keyCommands = [
         Command(
-            "key create NAME", "Make a P-256 key inside the TPM.",
+            "key create NAME", "Make a P-256 or HMAC key inside the TPM.",
             details:
                 "All conditions given are required together. An existing name is refused, unless you give --if-missing.",
-            options: [.usage] + Option.access + [.ifMissing, .json],
+            options: [.keyType, .usage] + Option.access + [.ifMissing, .json],
             example: "hwkey key create device --usage sign --pin",
             run: createKey),
         Command(
@@ -30,17 +28,18 @@ extension Command {
             example: "hwkey key list --json",
             run: listKeys),
         Command(
-            "key show NAME", "Show a key's usage, conditions and public half.", options: [.json],
+            "key show NAME", "Show a key's usage, origin, conditions and public half.", options: [.json],
             example: "hwkey key show device"
         ) { call in
-            let key = try await call.home.keys.requiredKey(named: call.name)
-            try call.report(try KeyReport(key)) { _ in
-                table([
-                    ["Name", call.name.escaped], ["Usage", key.usage.word], ["Access", key.accessControl.description],
-                    ["Public key", key.publicKey.x963Representation.base64EncodedString()],
-                    ["SPKI pin", try key.publicKey.spkiPin],
-                ])
-            }
+            let key = try await call.home.keys.requiredKeyOfAnyKind(named: call.name)
+            let report = try KeyReport(key)
+            let rows = [
+                ["Name", call.name.escaped], ["Type", report.type], ["Usage", report.usage], ["Origin", report.origin],
+                ["Access", key.accessControl.description],
+                ["Public key", report.publicKey?.x963Representation.base64EncodedString()],
+                ["SPKI pin", report.spkiPin],
+            ]
+            try call.report(report) { _ in table(rows.map { $0.compactMap(\.self) }.filter { $0.count == 2 }) }
         },
         Command(
             "key public NAME", "Print a key's public half.", options: [.keyFormat, .base64, .output],
@@ -62,8 +61,9 @@ extension Command {
             options: [.newPINFile],
             example: "hwkey key change-pin device"
         ) { call in
-            try await call.home.authenticated(by: try call.authentication(reusesPIN: false)).keys.changePIN(
-                ofKeyNamed: call.name)
+            let keys = call.home.authenticated(by: try call.authentication(reusesPIN: false)).keys
+            _ = try await keys.changePIN(
+                of: try await keys.requiredKeyOfAnyKind(named: call.name), named: call.name, to: nil)
             Console.say(
                 "Changed the PIN of \(call.name.quoted). Old copies of its file, such as backups, keep the old PIN.")
         },
@@ -98,50 +98,17 @@ extension Command {
     ]
 }
 
-private struct KeyReport: Encodable {
-    let name: String
-    var usage: String?
-    var access: AccessReport?
-    var publicKey: P256PublicKey?
-    var spkiPin: String?
-    /// Set, in place of the rest, for a key that cannot be read.
-    var problem: String?
-    var changed: Bool?
-}
-
-extension KeyReport {
-    init(_ key: HardwareKey) throws {
-        self.init(
-            name: key.name ?? "", usage: key.usage.word, access: AccessReport(key.accessControl),
-            publicKey: key.publicKey,
-            spkiPin: try key.publicKey.spkiPin)
-    }
-}
-
-extension KeyUsage {
-    fileprivate var word: String {
-        switch self {
-        case .signing: "sign"
-        case .agreement: "agree"
-        default: "both"
-        }
-    }
-}
-
 private func createKey(_ call: Invocation) async throws {
-    let usage = [KeyUsage.signing, .agreement].first { $0.word == call[.usage] } ?? [.signing, .agreement]
-    let options = KeyOptions(usage: usage, accessControl: try await call.accessControl())
+    let options = KeyOptions(usage: try call.keyUsage(), accessControl: try await call.accessControl())
     let keys = try call.interactiveHome.keys
     let (key, isNew) =
         call.has(.ifMissing)
         ? try await keys.findOrCreateKey(named: call.name, options: options)
-        : (try await keys.createKey(named: call.name, options: options), true)
+        : (try await keys.createKeyOfAnyKind(named: call.name, options: options), true)
     if !isNew { try await key.checkIsThisHardwares() }
     let event = isNew ? "Created the key \(call.name.quoted)." : "The key \(call.name.quoted) exists already."
     Console.say("\(event) Access control: \(key.accessControl).")
-    var report = try KeyReport(key)
-    report.changed = isNew
-    try call.report(report) { _ in [] }
+    try call.report(try KeyReport(key, changed: isNew)) { _ in [] }
 }
 
 private func listKeys(_ call: Invocation) async throws {
@@ -159,9 +126,11 @@ private func listKeys(_ call: Invocation) async throws {
         guard !keys.isEmpty else { return ["No keys yet. `hwkey key create NAME` makes one."] }
         let rows = keys.map { name, key in
             [name.escaped]
-                + ((try? key.get()).map { [$0.usage.word, $0.accessControl.description] } ?? ["?", "unreadable"])
+                + ((try? key.get()).map { [$0.usage.word, $0.origin.description, $0.accessControl.description] } ?? [
+                    "?", "?", "unreadable",
+                ])
         }
-        return table([["NAME", "USAGE", "ACCESS"]] + rows)
+        return table([["NAME", "USAGE", "ORIGIN", "ACCESS"]] + rows)
     }
 }
 

@@ -82,7 +82,13 @@ final class Invocation: Sendable {
 
     /// The key that is about to be used: by default the one that the first operand names.
     func key(named name: String? = nil) async throws -> HardwareKey {
-        let key = try await interactiveHome.keys.requiredKey(named: name ?? self.name)
+        let key = try await keyOfAnyKind(named: name)
+        try key.requireP256Key()
+        return key
+    }
+
+    func keyOfAnyKind(named name: String? = nil) async throws -> HardwareKey {
+        let key = try await interactiveHome.keys.requiredKeyOfAnyKind(named: name ?? self.name)
         warnOfUnusedCredentials(for: key.accessControl, of: key.label, remedy: "Create a key with")
         return key
     }

@@ -25,7 +25,8 @@ struct Command: Sendable {
     }
 
     static let sections: [(title: String, commands: [Command])] = [
-        ("Keys", keyCommands), ("Signing and encryption", cryptographyCommands),
+        ("Keys", keyCommands),
+        ("Signing and encryption", cryptographyCommands + hmacCommands),
         ("Sealed storage", sealingCommands + secretCommands + vaultCommands + backupCommands),
         ("The machine", machineCommands + bootCommands),
         ("Attestation", attestationCommands + verifierCommands), ("Quotes and hosts", hostCommands),
