@@ -34,3 +34,18 @@ package struct MemoryFile {
         guard fcntl(file.descriptor, F_SETFD, 0) == 0 else { throw Failure.system("hand on \(file.name)") }
     }
 }
+
+extension File {
+    /// An empty file that is on no disk, and its owner's alone.
+    package static func inMemory() throws -> File {
+        let descriptor = hwk_make_memory_file()
+        guard descriptor >= 0 else { throw Failure.system("make a file in memory") }
+        let file = File(owning: descriptor, name: "a file in memory")
+        guard fchmod(descriptor, 0o600) == 0 else { throw Failure.system("protect \(file.name)") }
+        return file
+    }
+
+    package func rewind() throws {
+        guard lseek(descriptor, 0, SEEK_SET) == 0 else { throw Failure.system("go back in \(name)") }
+    }
+}

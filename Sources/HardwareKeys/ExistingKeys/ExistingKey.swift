@@ -1,0 +1,41 @@
+public import FoundationEssentials
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+
+/// A key in ordinary memory, on its way into hardware. It is wiped after use and never printed.
+public struct ExistingKey: Sendable {
+    private static let hmacBlockByteCount = 64
+
+    /// The public half of a P-256 key. Nil for an HMAC key.
+    public let publicKey: P256PublicKey?
+    package let secret: SecretBytes
+
+    /// Takes the bytes of an HMAC key: at least one, and up to 64 KiB.
+    public init(hmacKey bytes: some ContiguousBytes) throws {
+        let given = SecretBuffer(bytes)
+        guard given.count > 0 else {
+            throw HardwareKeyError(.invalidInput, "The HMAC key is empty. Check the file or program that it came from.")
+        }
+        try Limit.check(given.count, atMost: Limit.smallFile, "The HMAC key")
+        // HMAC itself hashes a long key and pads a short one, so the codes stay the standard ones.
+        var fitted = given.count > Self.hmacBlockByteCount ? try Hash.sha256.digest(given) : given.exposed
+        defer { fitted.wipe() }
+        let padding = Data(count: max(0, Hash.sha256.byteCount - fitted.count))
+        (publicKey, secret) = (nil, SecretBytes(buffer: try SecretBuffer(joining: [fitted, padding])))
+    }
+
+    /// Reads a P-256 private key: PKCS #8 or SEC 1 as PEM or DER, OpenSSH's format, a JWK, or Apple's X9.63 bytes.
+    ///
+    /// Other algorithms are refused by name. An OpenSSH key with a passphrase needs the program `ssh-keygen`.
+    ///
+    /// - Parameters:
+    ///   - contents: The file's contents.
+    ///   - passphrase: Called only if the key has one. Return nil if you do not have it.
+    public init(parsingPrivateKey contents: Data, passphrase: () async throws -> PIN? = { nil }) async throws {
+        try self.init(try await PrivateKeyReader.key(in: contents, passphrase: passphrase))
+    }
+
+    package init(_ key: SoftwareKey) throws {
+        (publicKey, secret) = (key.publicKey, SecretBytes(buffer: try key.key.scalar(on: .p256)))
+    }
+}

@@ -1,0 +1,122 @@
+package import FoundationEssentials
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+
+/// Recognizes a P-256 private key in whatever form people have it. No error repeats any of the file.
+package enum PrivateKeyReader {
+    package typealias Passphrase = () async throws -> PIN?
+
+    /// OpenSSL cannot be interrupted, and this many take it about ten seconds.
+    private static let mostIterations = 10_000_000
+
+    package static func key(in contents: Data, passphrase: Passphrase) async throws -> SoftwareKey {
+        try Limit.check(contents.count, atMost: Limit.smallFile, "The private key")
+        if let key = try await key(inBinary: contents, passphrase) { return key }
+        let text = contents.pastedText
+        if text.contains("Proc-Type:") {
+            // OpenSSL wants one empty line, after the last header.
+            let lines = text.split(separator: "\n").map(\.trimmed).filter { !$0.isEmpty }
+            return try await decrypt(
+                pem: lines.map { $0 + ($0.hasPrefix("DEK-Info:") ? "\n\n" : "\n") }.joined(), passphrase)
+        }
+        let blocks = try PEM.blocks(in: text).filter { $0.label.hasSuffix("PRIVATE KEY") }
+        let jwks = try JSONValue(objectIn: text)?.descendants.filter { $0["kty"] != nil } ?? []
+        guard blocks.count <= 1, jwks.count <= 1 else {
+            throw HardwareKeyError(.invalidInput, "This file holds several keys. Give only one.")
+        }
+        if let jwk = jwks.first { return try key(inJWK: jwk) }
+        if blocks.first?.label == "TSS2 PRIVATE KEY" {
+            throw HardwareKeyError(.invalidInput, "This key is inside a TPM already. Take it with `adoptKey(from:)`.")
+        }
+        if let bytes = blocks.first?.contents ?? Data(anyBase64: text),
+            let key = try await key(inBinary: bytes, passphrase)
+        {
+            return key
+        }
+        throw try unreadable(contents, text)
+    }
+
+    static func key(scalar: SecretBuffer, claimedPublicKey: Data?) throws -> SoftwareKey {
+        guard let key = try SoftwareKey(scalar: scalar),
+            claimedPublicKey == nil || claimedPublicKey == key.publicKey.x963Representation
+        else {
+            throw HardwareKeyError(.invalidInput, "The private key's numbers do not fit together. Get a whole copy.")
+        }
+        return key
+    }
+
+    static func required(_ passphrase: Passphrase) async throws -> PIN {
+        guard let given = try await passphrase() else {
+            throw HardwareKeyError(.pinRequired, "The private key has a passphrase. Give it with `passphrase:`.")
+        }
+        return given
+    }
+
+    static let wrongPassphrase = HardwareKeyError(
+        .decryptionFailed, "The private key could not be decrypted. Check its passphrase, and that the file is whole.")
+
+    private static func key(inBinary bytes: Data, _ passphrase: Passphrase) async throws -> SoftwareKey? {
+        if OpenSSHPrivateKey.isClaimed(by: bytes) { return try await OpenSSHPrivateKey.key(in: bytes, passphrase) }
+        // Apple exports the public point followed by the scalar.
+        for curve in Curve.allCases where bytes.count == 1 + 3 * curve.byteCount {
+            guard let point = try curve.validatedPoint(bytes.dropLast(curve.byteCount)) else { continue }
+            guard curve == .p256 else { throw P256PublicKey.wrongKind(curve.rawValue) }
+            return try key(scalar: SecretBuffer(bytes.suffix(curve.byteCount)), claimedPublicKey: point)
+        }
+        guard let fields = try? DER(parsing: bytes).children() else { return nil }
+        if fields.map(\.tag) == [DER.Tag.sequence, DER.Tag.octetString] {
+            try checkEffort(ofScheme: fields[0])
+            return try await decrypt(pem: PEM(label: "ENCRYPTED PRIVATE KEY", contents: bytes).text, passphrase)
+        }
+        return try AsymmetricKey(privateKeyInfo: bytes).map(key)
+    }
+
+    private static func key(_ parsed: AsymmetricKey) throws -> SoftwareKey {
+        let claimed = try P256PublicKey(parsed)
+        return try key(scalar: try parsed.scalar(on: .p256), claimedPublicKey: claimed.x963Representation)
+    }
+
+    private static func key(inJWK jwk: JSONValue) throws -> SoftwareKey {
+        let (type, curve) = (jwk["kty"]?.text ?? "unknown", jwk["crv"]?.text)
+        guard type == "EC", curve == "P-256" else { throw P256PublicKey.wrongKind(String((curve ?? type).prefix(16))) }
+        guard let scalar = jwk["d"]?.bytes else { throw publicKeyGiven }
+        var point: Data?
+        if let x = jwk["x"]?.bytes, let y = jwk["y"]?.bytes {
+            point = try [4] + x.leftPadded(to: 32) + y.leftPadded(to: 32)
+        }
+        return try key(scalar: SecretBuffer(scalar), claimedPublicKey: point)
+    }
+
+    private static func decrypt(pem: String, _ passphrase: Passphrase) async throws -> SoftwareKey {
+        let secret = try await required(passphrase).bytes.buffer
+        guard let parsed = try AsymmetricKey(encryptedPEM: pem, passphrase: secret) else { throw wrongPassphrase }
+        return try key(parsed)
+    }
+
+    /// Every number among a scheme's parameters is a cost or a small size.
+    private static func checkEffort(ofScheme scheme: DER, depth: Int = 0) throws {
+        guard depth < Limit.nesting, let parts = try? scheme.children() else { return }
+        let numbers = parts.filter { $0.tag == DER.Tag.integer }.map { part in
+            part.contents.reduce(0.0) { $0 * 256 + Double($1) }
+        }
+        guard numbers.allSatisfy({ $0 <= Double(mostIterations) }) else {
+            throw HardwareKeyError(
+                .limitExceeded, "The key's encryption has more than ten million rounds. Decrypt it with `openssl pkey`."
+            )
+        }
+        for part in parts { try checkEffort(ofScheme: part, depth: depth + 1) }
+    }
+
+    private static func unreadable(_ contents: Data, _ text: String) throws -> HardwareKeyError {
+        if text.hasPrefix("PuTTY-User-Key-File") {
+            return HardwareKeyError(.unsupported, "This is PuTTY's format. Convert it: `puttygen -O private-openssh`.")
+        }
+        if try unlessMalformed({ try P256PublicKey(parsing: contents) }) != nil { return publicKeyGiven }
+        return HardwareKeyError(
+            .invalidInput,
+            "\(contents.isEmpty ? "The private key is empty" : "This is not a private key"). Give a P-256 key as PKCS #8, "
+                + "SEC 1, an OpenSSH key or a JWK. For an HMAC key, use `ExistingKey(hmacKey:)`.")
+    }
+
+    private static let publicKeyGiven = HardwareKeyError(.invalidInput, "This is a public key. Give the private key.")
+}
