@@ -38,4 +38,15 @@ public struct ExistingKey: Sendable {
     package init(_ key: SoftwareKey) throws {
         (publicKey, secret) = (key.publicKey, SecretBytes(buffer: try key.key.scalar(on: .p256)))
     }
+
+    /// From the secret of an import request.
+    package init(secret: SecretBytes, for usage: KeyUsage) throws {
+        guard !usage.isOfHMACKey else {
+            try self.init(hmacKey: secret)
+            return
+        }
+        try self.init(try PrivateKeyReader.key(scalar: secret.buffer, claimedPublicKey: nil))
+    }
+
+    package var usualUsage: KeyUsage { publicKey == nil ? .mac : [.signing, .agreement] }
 }

@@ -28,7 +28,18 @@ public struct HardwareHMACKey: Sendable, Hashable, CustomStringConvertible, Cust
         authentication: AuthenticationContext = .nonInteractive
     ) async throws {
         let options = try KeyOptions(usage: usage, accessControl: accessControl).checkedForHMACKey()
-        key = try await HardwareKey.create(in: store, options, name: nil, authentication: authentication).key
+        key = try await HardwareKey.create(in: store, options, from: nil, name: nil, authentication: authentication).key
+    }
+
+    /// Brings an existing secret into the hardware. Its ``origin`` says so from then on.
+    public init(
+        importing existing: ExistingKey, into store: any HardwareKeyStore, usage: KeyUsage = .mac,
+        accessControl: AccessControl = .unrestricted, authentication: AuthenticationContext = .nonInteractive
+    ) async throws {
+        let options = try KeyOptions(usage: usage, accessControl: accessControl).checkedForHMACKey()
+        key = try await HardwareKey.create(
+            in: store, options, from: existing, name: nil, authentication: authentication
+        ).key
     }
 
     /// Restores a key from its ``dataRepresentation``, without using the hardware.

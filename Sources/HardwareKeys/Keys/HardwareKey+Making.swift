@@ -1,36 +1,48 @@
 import FoundationEssentials
+import HardwareKeysCrypto
 import HardwareKeysEncoding
 
 extension HardwareKey {
+    /// Brings a P-256 private key into the hardware, which it cannot leave again. Your own copy stays a copy.
+    public init(
+        importing existing: ExistingKey, into store: any HardwareKeyStore, usage: KeyUsage = [.signing, .agreement],
+        accessControl: AccessControl = .unrestricted, authentication: AuthenticationContext = .nonInteractive
+    ) async throws {
+        let options = try KeyOptions(usage: usage, accessControl: accessControl).checkedForP256Key()
+        self = try await Self.create(in: store, options, from: existing, name: nil, authentication: authentication).key
+    }
+
+    /// - Parameters:
+    ///   - existing: Nil to have the hardware make the secret.
     package static func create(
-        in store: any HardwareKeyStore, _ options: KeyOptions, name: String?, authentication: AuthenticationContext,
-        pin: PIN? = nil
+        in store: any HardwareKeyStore, _ options: KeyOptions, from existing: ExistingKey? = nil, name: String?,
+        authentication: AuthenticationContext, pin givenPIN: PIN? = nil
     ) async throws -> (key: HardwareKey, pin: PIN?) {
-        try await store.observing("createKey", keyName: name) {
-            try await make(in: store, options, name: name, authentication: authentication, pin: pin)
+        try await store.observing(existing == nil ? "createKey" : "importKey", keyName: name) {
+            try options.checkUsage(fitting: existing)
+            try store.checkCanKeep(options)
+            let make = try store.maker(of: existing)
+            try Task.checkCancellation()
+            var pin = options.accessControl.requiresPIN ? givenPIN : nil
+            if options.accessControl.requiresPIN, pin == nil {
+                try await store.checkAvailability()  // Nobody should choose a PIN in vain.
+                pin = try await authentication.newPIN(forKeyNamed: name, publicKey: nil)
+            }
+            var key = try HardwareKey(
+                ofAnyKind: try await make(options, pin), in: store, authentication: authentication)
+            try key.checkIsAsAsked(options, existing)
+            key.name = name
+            if let pin { authentication.learn(pin, of: key.dataRepresentation) }
+            return (key, pin)
         }
     }
 
-    private static func make(
-        in store: any HardwareKeyStore, _ options: KeyOptions, name: String?, authentication: AuthenticationContext,
-        pin givenPIN: PIN?
-    ) async throws -> (key: HardwareKey, pin: PIN?) {
-        _ = try options.usage.isOfHMACKey ? options.checkedForHMACKey() : options.checkedForP256Key()
-        try store.checkCanKeep(options)
-        try Task.checkCancellation()
-        var pin = options.accessControl.requiresPIN ? givenPIN : nil
-        if options.accessControl.requiresPIN, pin == nil {
-            try await store.checkAvailability()  // Nobody should choose a PIN in vain.
-            pin = try await authentication.newPIN(forKeyNamed: name, publicKey: nil)
-        }
-        let wrapped = try await store.createKey(KeyCreationRequest(options: options, pin: pin))
-        var key = try HardwareKey(ofAnyKind: wrapped, in: store, authentication: authentication)
-        guard key.attributes.options == options else {
+    private func checkIsAsAsked(_ options: KeyOptions, _ existing: ExistingKey?) throws {
+        let hasRightOrigin = origin == (existing == nil ? .generated : .imported)
+        let hasRightPublicKey = existing?.publicKey == nil || existing?.publicKey == publicKey
+        guard attributes.options.encoded == options.encoded, hasRightOrigin, hasRightPublicKey else {
             throw HardwareKeyError(.hardwareFailure, "The store made a key with other options than were asked for.")
         }
-        key.name = name
-        if let pin { authentication.learn(pin, of: wrapped) }
-        return (key, pin)
     }
 }
 
@@ -47,6 +59,11 @@ extension KeyOptions {
         return self
     }
 
+    package func checkUsage(fitting existing: ExistingKey?) throws {
+        let isHMACKey = existing.map { $0.publicKey == nil } ?? usage.isOfHMACKey
+        _ = try isHMACKey ? checkedForHMACKey() : checkedForP256Key()
+    }
+
     private static let notOfP256Key = HardwareKeyError(
         .invalidInput, "A P-256 key needs a usage: signing, agreement or both.")
 }
@@ -58,5 +75,13 @@ extension HardwareKeyStore {
             throw HardwareKeyError(.unsupported, "This store cannot enforce \(missing.summary), so no key was made.")
         }
         guard !options.usage.isOfHMACKey || self is any HMACKeyStore else { throw HardwareKeyError.noHMACKeys }
+    }
+
+    fileprivate func maker(of existing: ExistingKey?) throws -> (KeyOptions, PIN?) async throws -> Data {
+        guard let existing else { return { try await createKey(KeyCreationRequest(options: $0, pin: $1)) } }
+        guard let store = self as? any ImportingKeyStore else {
+            throw HardwareKeyError(.unsupported, "This store cannot import keys. Create a new key.")
+        }
+        return { try await store.importKey(KeyImportRequest(secret: existing.secret, options: $0, pin: $1)) }
     }
 }

@@ -83,11 +83,11 @@ public struct KeyDirectory: Sendable {
         try await createKeyOfAnyKind(named: name, options: try options.checkedForP256Key())
     }
 
-    package func createKeyOfAnyKind(named name: String, options: KeyOptions)
+    package func createKeyOfAnyKind(named name: String, options: KeyOptions, from existing: ExistingKey? = nil)
         async throws -> HardwareKey
     {
-        try await addNewKey(named: name, "createKey") {
-            try await HardwareKey.create(in: store, options, name: name, authentication: authentication)
+        try await addNewKey(named: name, existing == nil ? "createKey" : "importKey") {
+            try await HardwareKey.create(in: store, options, from: existing, name: name, authentication: authentication)
                 .key
         }
     }

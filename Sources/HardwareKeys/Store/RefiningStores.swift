@@ -6,6 +6,12 @@ public protocol HMACKeyStore: HardwareKeyStore {
     func hmac(_ request: HMACRequest) async throws -> SecretBytes
 }
 
+/// A store that takes in keys which exist already. Their attributes must say `imported` from then on.
+public protocol ImportingKeyStore: HardwareKeyStore {
+    /// Returns the key wrapped so that only this hardware can use it.
+    func importKey(_ request: KeyImportRequest) async throws -> Data
+}
+
 /// What a store needs to compute an HMAC.
 public struct HMACRequest: Sendable {
     /// The key, as the store returned it.
@@ -20,5 +26,22 @@ public struct HMACRequest: Sendable {
         self.wrappedKey = wrappedKey
         self.message = message
         self.authorization = authorization
+    }
+}
+
+/// What a store needs to take in a key.
+public struct KeyImportRequest: Sendable {
+    /// By the usage, a P-256 private key as 32 bytes, or an HMAC key of 32 to 64.
+    public let secret: SecretBytes
+    /// The key's usage and access control. The store has declared support for every condition in it.
+    public let options: KeyOptions
+    /// The key's PIN. It is there exactly when the access control requires one.
+    public let pin: PIN?
+
+    /// Creates a request, for testing a store.
+    public init(secret: SecretBytes, options: KeyOptions, pin: PIN?) {
+        self.secret = secret
+        self.options = options
+        self.pin = pin
     }
 }
