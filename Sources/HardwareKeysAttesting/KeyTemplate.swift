@@ -3,7 +3,7 @@ package import HardwareKeys
 package import HardwareKeysCrypto
 package import HardwareKeysTPM2Wire
 
-// How a key's options look to a TPM, and so in an attestation.
+// How a key's options look to a TPM, and so in an attestation or a parcel.
 
 extension PublicArea {
     package static func template(for options: KeyOptions, origin: KeyOrigin = .generated)
@@ -80,5 +80,8 @@ extension KeyPolicy {
             requiresPIN: access.requiresPIN, registers: access.bootState?.registers,
             bootAuthority: try access.policyAuthority, approver: access.approver?.x963Representation)
         hasDerivationMark = options.usage == .derivation
+        if origin == .imported {
+            allowOnly((options.usage.isOfHMACKey ? [.hmac, .hmacStart] : [.sign, .ecdhZGen]) + [.objectChangeAuth])
+        }
     }
 }

@@ -15,8 +15,20 @@ package struct StoredFormat: Sendable {
         self.name = name
     }
 
+    package func hasMagic(_ data: Data) -> Bool { data.starts(with: magic) }
+
     /// Whether `data` starts with this format's letters and version.
     package func isClaimed(by data: Data) -> Bool { data.starts(with: magic + [version]) }
+
+    /// The record in a file that holds it as it is, as PEM or as Base64.
+    package func bytes(inPasted contents: Data) throws -> Data {
+        try Limit.check(contents.count, atMost: Limit.smallFile, "The \(name)")
+        guard !hasMagic(contents) else { return contents }
+        let text = contents.pastedText
+        let blocks = try PEM.blocks(in: text).filter { hasMagic($0.contents) }
+        guard blocks.count <= 1 else { throw Failure.malformed("The file holds more than one \(name). Give only one.") }
+        return blocks.first?.contents ?? Data(anyBase64: text) ?? contents
+    }
 
     package func frame(_ body: Data) throws -> Data {
         let content = magic + [version] + body
@@ -27,7 +39,7 @@ package struct StoredFormat: Sendable {
     package func parse<Value>(
         _ data: Data, damaged: (String) -> any Error, body: (inout ByteReader) throws -> Value
     ) throws -> Value {
-        guard data.starts(with: magic) else { throw damaged(data.isEmpty ? "it is empty" : "it is no \(name)") }
+        guard hasMagic(data) else { throw damaged(data.isEmpty ? "it is empty" : "it is no \(name)") }
         let content = data.dropLast(Hash.sha256.byteCount)
         let found = data.dropFirst(magic.count).first ?? 0
         // A later format may end differently, so its version counts before the checksum does.

@@ -37,6 +37,7 @@ package enum Hints {
         ("`rotate()`", "`hwkey vault rotate`"),
         ("`setUp()`", "`hwkey setup`"),
         ("`signsAnythingForwarded:`", "--sign-anything"),
+        ("`wrap(_:)`", "`hwkey delivery wrap`"),
     ]
 
     /// What stands in quotation marks is the user's own text, and stays.

@@ -49,6 +49,7 @@ package enum CommandCode: UInt32, Sendable, CaseIterable {
     case create = 0x153
     case ecdhZGen = 0x154
     case hmac = 0x155
+    case `import` = 0x156
     case load = 0x157
     case quote = 0x158
     case hmacStart = 0x15b

@@ -33,6 +33,11 @@ package struct KeyPolicy: Sendable {
         self.approver = approver
     }
 
+    /// For a key that is not fixed to its TPM. Otherwise its boot authority could approve TPM2_Duplicate.
+    package mutating func allowOnly(_ commands: [CommandCode]) {
+        (namedCommands, allowsUnnamedCommands) = (commands, false)
+    }
+
     /// The digest after all conditions, alone and with each named command.
     package var branches: [Data] {
         get throws {

@@ -1,4 +1,5 @@
 package import FoundationEssentials
+import HardwareKeysCrypto
 
 extension PublicArea {
     /// The parent that systemd and tpm2-openssl use too. Any other attribute or `unique` field gives another key.
@@ -6,6 +7,27 @@ extension PublicArea {
         var template = PublicArea(attributes: [.resident, .userWithAuth, .noDA, .restricted, .decrypt])
         template.aesKeyBits = 128
         return template
+    }
+
+    /// The branches of the delivery parent's policy.
+    package static var deliveryBranches: [Data] {
+        get throws { try [CommandCode.import, .load].map(PolicyDigest().naming) }
+    }
+
+    /// The parent of all imported keys. It can only import and load: under one that any command may use, TPM2_Rewrap would
+    /// give out their secrets. Each recipient has another.
+    package static func deliveryParent(for recipient: Data = Data()) throws -> PublicArea {
+        var template = standardParent
+        template.attributes.remove(.userWithAuth)
+        template.authPolicy = try PolicyDigest.either(try deliveryBranches)
+        if !recipient.isEmpty {
+            template.key = .ecc(curve: TPMCurve.nistP256, x: try Hash.sha256.digest(recipient), y: Data())
+        }
+        return template
+    }
+
+    package var isDeliveryParent: Bool {
+        get throws { try !authPolicy.isEmpty && matches(template: Self.deliveryParent()) }
     }
 
     /// What other programs store at 0x81000001: the two keys of the TCG's provisioning guidance, and the RSA key

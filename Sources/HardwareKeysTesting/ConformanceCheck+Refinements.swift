@@ -1,5 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
+import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 
@@ -23,6 +24,53 @@ extension ConformanceCheck {
             try expect(
                 try await deriving.derivedKey(label: "a") != deriving.derivedKey(label: "b"),
                 "labels give keys of their own")
-        }
+        },
+        Self("imports keys, and says so") { store in
+            let original = try SoftwareKey()
+            func importKey() async throws -> HardwareKey {
+                try await HardwareKey(importing: ExistingKey(original), into: store)
+            }
+            guard store is any ImportingKeyStore else {
+                return try await expectFailure(.unsupported, when: "it cannot import", importKey)
+            }
+            let key = try HardwareKey(dataRepresentation: try await importKey().dataRepresentation, in: store)
+            try expect(
+                key.publicKey == original.publicKey && key.origin == .imported, "an imported key is itself, and marked")
+            try await expectSigns(key)
+            try await expectAgrees(key, try SoftwareKey())
+            try expect(try await HardwareKey(in: store).origin == .generated, "a key that it made is marked so")
+        },
+        Self("computes the standard HMAC with imported keys") { store in
+            guard store is any ImportingKeyStore, store is any HMACKeyStore else { return }
+            for (keyByteCount, messageByteCount) in [(14, 0), (32, 1024), (64, 1025), (65, 2048), (200, 5000)] {
+                let (secret, message) = (try OpenSSL.randomData(count: keyByteCount), Data(count: messageByteCount))
+                let key = try await HardwareHMACKey(importing: ExistingKey(hmacKey: secret), into: store)
+                let code = try await key.authenticationCode(for: message)
+                try expect(try code == Hash.sha256.hmac(message, key: secret).exposed, "codes are HMAC-SHA-256")
+            }
+        },
+        Self("accepts its own parcels and no others") { store in
+            guard let receiver = store as? any ReceivingKeyStore else { return }
+            let (original, pin) = (try SoftwareKey(), try PIN("a PIN of more than thirty-two bytes, which is hashed"))
+            let access: AccessControl = store.supportedConditions.contains(.pin) ? .pin : .unrestricted
+            func parcel(to address: P256PublicKey) throws -> Data {
+                let options = KeyOptions(usage: .signing, accessControl: access)
+                let made = try Parcel(
+                    ExistingKey(original), options: options, pin: access.requiresPIN ? pin : nil, to: address)
+                return try made.encoded()
+            }
+            let own = try parcel(to: try await receiver.deliveryKey(for: Data()))
+            let key = try await HardwareKey(
+                accepting: own, into: store, authentication: AuthenticationContext(pin: pin))
+            try expect(
+                key.publicKey == original.publicKey && key.origin == .imported, "a delivered key is itself, and marked")
+            try expect(key.usage == .signing && key.accessControl == access, "the sender's choices hold")
+            try await expectSigns(key)
+            for address in [try SoftwareKey().publicKey, try await receiver.deliveryKey(for: message)] {
+                try await expectFailure(.foreignKey, when: "a parcel is for someone else") {
+                    try await HardwareKey(accepting: try parcel(to: address), into: store)
+                }
+            }
+        },
     ]
 }

@@ -1,7 +1,9 @@
 import FoundationEssentials
 import HardwareKeys
+import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysTPM2Wire
 
 /// A software store's key, encrypted under the store's seed and the key's PIN.
 struct WrappedSoftwareKey {
@@ -42,8 +44,9 @@ struct WrappedSoftwareKey {
 
     static func damaged(_ reason: String) -> any Error { HardwareKeyError(.damaged, "The key is damaged: \(reason).") }
 
+    /// A parcel brings a long PIN only as its hash, as a TPM has it.
     static func auth(for pin: PIN?, of attributes: KeyAttributes) throws -> SecretBuffer? {
-        pin?.bytes.buffer
+        attributes.origin == .imported ? try pin.map(PublicArea.standardParent.authValue) : pin?.bytes.buffer
     }
 
     func encoded() throws -> Data { try (fitsFirstFormat ? Self.format : Self.laterFormat).frame(header + box) }

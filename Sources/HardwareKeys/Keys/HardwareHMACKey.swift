@@ -42,6 +42,14 @@ public struct HardwareHMACKey: Sendable, Hashable, CustomStringConvertible, Cust
         ).key
     }
 
+    /// Takes the HMAC key out of a parcel that was sent to this hardware. The sender chose its usage and conditions.
+    public init(
+        accepting parcel: Data, into store: any HardwareKeyStore,
+        authentication: AuthenticationContext = .nonInteractive
+    ) async throws {
+        try self.init(try await HardwareKey.accept(parcel, into: store, name: nil, authentication: authentication))
+    }
+
     /// Restores a key from its ``dataRepresentation``, without using the hardware.
     public init(
         dataRepresentation: Data, in store: any HardwareKeyStore,

@@ -1,4 +1,4 @@
-import FoundationEssentials
+public import FoundationEssentials
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 
@@ -10,6 +10,15 @@ extension HardwareKey {
     ) async throws {
         let options = try KeyOptions(usage: usage, accessControl: accessControl).checkedForP256Key()
         self = try await Self.create(in: store, options, from: existing, name: nil, authentication: authentication).key
+    }
+
+    /// Takes the P-256 key out of a parcel that was sent to this hardware. The sender chose its usage and conditions.
+    public init(
+        accepting parcel: Data, into store: any HardwareKeyStore,
+        authentication: AuthenticationContext = .nonInteractive
+    ) async throws {
+        self = try await Self.accept(parcel, into: store, name: nil, authentication: authentication)
+        try requireP256Key()
     }
 
     /// - Parameters:
@@ -34,6 +43,19 @@ extension HardwareKey {
             key.name = name
             if let pin { authentication.learn(pin, of: key.dataRepresentation) }
             return (key, pin)
+        }
+    }
+
+    package static func accept(
+        _ parcel: Data, for recipient: Data = Data(), into store: any HardwareKeyStore, name: String?,
+        authentication: AuthenticationContext
+    ) async throws -> HardwareKey {
+        try await store.observing("acceptParcel", keyName: name) {
+            try Task.checkCancellation()
+            let wrapped = try await store.receiver().acceptParcel(parcel, for: recipient)
+            var key = try HardwareKey(ofAnyKind: wrapped, in: store, authentication: authentication)
+            key.name = name
+            return key
         }
     }
 
@@ -75,6 +97,13 @@ extension HardwareKeyStore {
             throw HardwareKeyError(.unsupported, "This store cannot enforce \(missing.summary), so no key was made.")
         }
         guard !options.usage.isOfHMACKey || self is any HMACKeyStore else { throw HardwareKeyError.noHMACKeys }
+    }
+
+    package func receiver() throws -> any ReceivingKeyStore {
+        guard let store = self as? any ReceivingKeyStore else {
+            throw HardwareKeyError(.unsupported, "Keys cannot be delivered to this store. Use a TPM.")
+        }
+        return store
     }
 
     fileprivate func maker(of existing: ExistingKey?) throws -> (KeyOptions, PIN?) async throws -> Data {

@@ -12,6 +12,17 @@ public protocol ImportingKeyStore: HardwareKeyStore {
     func importKey(_ request: KeyImportRequest) async throws -> Data
 }
 
+/// A store to which keys can be sent that nobody on its machine can read. docs/formats.md describes the parcels.
+package protocol ReceivingKeyStore: HardwareKeyStore {
+    /// The key to which senders wrap parcels. It is the same each time, and another for each `recipient`.
+    ///
+    /// - Parameter recipient: Tells apart those who share the hardware. It is empty unless a key service is asking.
+    func deliveryKey(for recipient: Data) async throws -> P256PublicKey
+
+    /// Returns the parcel's key, wrapped. Throws `foreignKey` if it was not sent to this recipient on this hardware.
+    func acceptParcel(_ parcel: Data, for recipient: Data) async throws -> Data
+}
+
 /// What a store needs to compute an HMAC.
 public struct HMACRequest: Sendable {
     /// The key, as the store returned it.

@@ -63,6 +63,7 @@ enum Shortcoming: Equatable {
         case .ecdhZGen: "decrypting, key agreement and vaults"
         case .hmac: "HMAC keys"
         case .hmacStart, .sequenceUpdate, .sequenceComplete: "the HMAC of more than 1 KiB"
+        case .import: "imported and delivered keys"
         case .quote: "quotes"
         case .objectChangeAuth: "changing a PIN"
         case .evictControl: "storing the parent key"

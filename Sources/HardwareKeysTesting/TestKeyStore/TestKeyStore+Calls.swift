@@ -19,6 +19,8 @@ extension TestKeyStore {
         public static let agree = Call("agree")
         /// Making or checking an authentication code, or deriving a key from a label.
         public static let hmac = Call("hmac")
+        /// Importing a key, or any step of a delivery.
+        public static let importKey = Call("importKey")
         /// Giving a key another PIN.
         public static let changePIN = Call("changePIN")
         /// Asking whether a key would work.
@@ -84,9 +86,24 @@ extension TestKeyStore {
     }
 }
 
-extension TestKeyStore: HMACKeyStore {
+extension TestKeyStore: HMACKeyStore, ImportingKeyStore, ReceivingKeyStore {
     /// Computes an HMAC, once the key's conditions are met.
     public func hmac(_ request: HMACRequest) async throws -> SecretBytes {
         try await reachHardware(for: .hmac).hmac(request)
+    }
+
+    /// Takes in a key.
+    public func importKey(_ request: KeyImportRequest) async throws -> Data {
+        try await reachHardware(for: .importKey).importKey(request)
+    }
+
+    /// The key to which senders wrap parcels. It follows from the seed.
+    package func deliveryKey(for recipient: Data) async throws -> P256PublicKey {
+        try await reachHardware(for: .importKey).deliveryKey(for: recipient)
+    }
+
+    /// Opens a parcel, as a TPM does.
+    package func acceptParcel(_ parcel: Data, for recipient: Data) async throws -> Data {
+        try await reachHardware(for: .importKey).acceptParcel(parcel, for: recipient)
     }
 }
