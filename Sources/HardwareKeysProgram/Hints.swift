@@ -36,6 +36,7 @@ package enum Hints {
         ("`requiresPIN: true`", "--pin"),
         ("`rotate()`", "`hwkey vault rotate`"),
         ("`setUp()`", "`hwkey setup`"),
+        ("`setUpForImports()`", "`hwkey setup --imports`"),
         ("`signsAnythingForwarded:`", "--sign-anything"),
         ("`wrap(_:)`", "`hwkey delivery wrap`"),
     ]

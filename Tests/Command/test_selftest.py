@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-ABILITIES = 13
+ABILITIES = 14
 # EvictControl, NV_DefineSpace, NV_Write, PCR_Extend and DictionaryAttackLockReset.
 CHANGING = {0x120, 0x12A, 0x137, 0x182, 0x139}
 

@@ -92,15 +92,34 @@ extension ESYS {
         }
     }
 
-    func load(_ publicArea: PublicArea, privateArea: Data, under parent: Handle) throws -> Handle {
-        try Arena.with { arena in
+    func load(_ publicArea: PublicArea, privateArea: Data, under parent: Handle, session: Handle) throws -> Handle {
+        return try Arena.with { arena in
             var handle = Self.none
             try send(
                 Esys_Load_Async(
-                    context, parent, Self.password, Self.none, Self.none, try arena.sized(privateArea),
+                    context, parent, try using(session), Self.none, Self.none, try arena.sized(privateArea),
                     try arena.public(publicArea)))
             try finish(Esys_Load_Finish(context, &handle))
             return handle
+        }
+    }
+
+    /// Returns the key's private area.
+    func `import`(_ publicArea: PublicArea, duplicate: Data, encryptedSeed: Data, under parent: Handle, session: Handle)
+        throws -> Data
+    {
+        try Arena.with { arena in
+            let (noInnerWrapping, privateArea) = (
+                arena.zeroed(TPMT_SYM_DEF_OBJECT.self), arena.result(TPM2B_PRIVATE.self)
+            )
+            noInnerWrapping.pointee.algorithm = TPMAlgorithm.null
+            try send(
+                Esys_Import_Async(
+                    context, parent, try using(session), Self.none, Self.none, arena.zeroed(),
+                    try arena.public(publicArea),
+                    try arena.sized(duplicate), try arena.sized(encryptedSeed), noInnerWrapping))
+            try finish(Esys_Import_Finish(context, privateArea.slot))
+            return try privateArea.contents().exposed
         }
     }
 

@@ -20,11 +20,31 @@ extension TPM2KeyStore {
     /// - Parameter ownerPassword: Called only if the TPM has an owner password. Return nil if you do not have it.
     @discardableResult
     public func setUp(ownerPassword: () async throws -> PIN? = { nil }) async throws -> Setup {
+        try await store(.standardParent, at: [TPMHandle.storageRootKey] + TPMHandle.spareStorageKeys, ownerPassword) {
+            try $0.standardParentHandle()
+        }
+    }
+
+    /// Stores the parent of imported and delivered keys too, at a free handle from 0x81000100 up, for the same reasons.
+    ///
+    /// - Parameter ownerPassword: Called only if the TPM has an owner password. Return nil if you do not have it.
+    @discardableResult
+    public func setUpForImports(ownerPassword: () async throws -> PIN? = { nil }) async throws -> Setup {
+        try await store(try .deliveryParent(), at: Array(TPMHandle.spareStorageKeys), ownerPassword) { workspace in
+            try workspace.storedDeliveryParent().map { try workspace.esys.tpmHandle(of: $0.handle) }
+        }
+    }
+
+    /// - Parameter findStored: For when the owner password is not to be had.
+    private func store(
+        _ template: PublicArea, at candidates: [UInt32], _ ownerPassword: () async throws -> PIN?,
+        findStored: @escaping @Sendable (Workspace) throws -> UInt32?
+    ) async throws -> Setup {
         try await observing("setUp") {
             let needsPassword = try await tpm.run(repeating: .safe) { try Lockout(reading: $0.bus).hasOwnerPassword }
             let password = needsPassword ? try await ownerPassword() : nil
             if needsPassword, password == nil {
-                let handle = try await tpm.run(repeating: .safe) { try $0.standardParentHandle() }
+                let handle = try await tpm.run(repeating: .safe, findStored)
                 guard let handle else {
                     throw HardwareKeyError(
                         .ownerPasswordRequired,
@@ -34,7 +54,9 @@ extension TPM2KeyStore {
             }
             try Limit.check(password?.bytes.count ?? 0, atMost: 64, "The owner password")
             // A second run finds the key that the first stored, and stores no other.
-            return try await tpm.run(repeating: .safe) { try $0.persistStandardParent(password?.bytes.buffer) }
+            return try await tpm.run(repeating: .safe) {
+                try $0.persist(template, at: candidates, password?.bytes.buffer)
+            }
         }
     }
 }
@@ -54,7 +76,9 @@ extension Workspace {
         return try persistentParent { $0.name == key.name }.map { try esys.tpmHandle(of: $0.handle) }
     }
 
-    fileprivate func persistStandardParent(_ password: SecretBuffer?) throws -> TPM2KeyStore.Setup {
+    fileprivate func persist(_ template: PublicArea, at candidates: [UInt32], _ password: SecretBuffer?) throws
+        -> TPM2KeyStore.Setup
+    {
         let full = Refusal(
             .hardwareFailure, "The TPM has no room for a persistent key. Remove one that you no longer need.")
         let session = try anySession()
@@ -64,7 +88,7 @@ extension Workspace {
         try freeSlot()
         do {
             return try esys.withAuth(password, for: ESYS.ownerHierarchy) {
-                let key = try esys.createPrimary(.standardParent, in: ESYS.ownerHierarchy, session: session.handle)
+                let key = try esys.createPrimary(template, in: ESYS.ownerHierarchy, session: session.handle)
                 return try cleaningUp {
                     try release(key)
                 } after: {
@@ -72,7 +96,6 @@ extension Workspace {
                         return .init(handle: existing, isNew: false)
                     }
                     let taken = try bus.handles(from: TPMHandle.storageKeys.lowerBound)
-                    let candidates = [TPMHandle.storageRootKey] + TPMHandle.spareStorageKeys
                     guard let handle = candidates.first(where: { !taken.contains($0) }) else { throw full }
                     try caller.checkStillWaiting()
                     try esys.persist(key.handle, at: handle, session: session.handle)

@@ -52,6 +52,7 @@ extension Workspace {
             parent = key
             return key
         } catch let status as ResponseCode where status.matches(ResponseCode.badAuth) {
+            if try recipe.template.isDeliveryParent { throw Self.deliveryNeedsSetup(status) }
             throw Refusal(
                 .ownerPasswordRequired,
                 "Another tool's parent key has to be derived for this key, which the TPM's "

@@ -18,6 +18,11 @@ extension TPM2KeyStore {
     /// Readers of that format can give a PIN and nothing else, so a key with any other condition is refused.
     public func exportKeyFile(for key: HardwareKey) async throws -> String {
         let wrapped = try WrappedKey(parsing: key.dataRepresentation)
+        guard wrapped.isGeneratedP256Key else {
+            throw HardwareKeyError(
+                .unsupported,
+                "The \(key.label) was imported, and programs that read TSS2 key files cannot load such a key.")
+        }
         guard wrapped.policy == nil else {
             throw HardwareKeyError(
                 .unsupported,

@@ -10,10 +10,13 @@ package struct ParentReference: Hashable, Sendable {
     /// A persistent handle, or the owner hierarchy for the standard parent.
     package let handle: UInt32
     let name: Data
-    /// Set for another tool's parent that has to be derived.
+    /// Set for a delivery parent, and for another tool's that has to be derived.
     var recipe: ParentRecipe?
 
     var countsTries: Bool { recipe?.countsTries ?? false }
+    var isForDelivery: Bool {
+        get throws { try recipe?.template.isDeliveryParent ?? false }
+    }
 }
 
 /// What a key's `dataRepresentation` holds.
@@ -55,6 +58,7 @@ package struct WrappedKey: Sendable {
 
     private var isAsLabelled: Bool {
         get throws {
+            if attributes.origin == .imported, try !parent.isForDelivery { return false }
             guard isGeneratedP256Key else {
                 return publicArea.matches(
                     template: try .template(for: attributes.options, origin: attributes.origin)

@@ -38,6 +38,7 @@ struct Trials {
             Trial("change PIN", changePIN), Trial("boot state", bootState), Trial("boot authority", bootAuthority),
             Trial("approver", approver), Trial("endorsement certificate", reporting: endorsementCertificate),
             Trial("enroll", enroll), Trial("attest", attest), Trial("HMAC", hmac),
+            Trial("import", reporting: importKey),
         ]
     }
 
@@ -67,6 +68,20 @@ struct Trials {
             try require(
                 try await key.isValidAuthenticationCode(code, for: message), "The TPM gave two different codes.")
         }
+    }
+
+    private func importKey() async throws -> TPM2SelfTest.Ability {
+        let (secret, message) = (try SecretBuffer.random(count: 64), Data(count: 3000))
+        do {
+            let key = try await HardwareKey(importing: ExistingKey(SoftwareKey()), into: store)
+            _ = try await key.signature(for: Self.message)
+        } catch let error as HardwareKeyError where error.code == .ownerPasswordRequired {
+            return .init(name: "import", result: "skipped", detail: error.message)
+        }
+        let key = try await HardwareHMACKey(importing: ExistingKey(hmacKey: secret), into: store)
+        let isRight = try await key.isValidAuthenticationCode(Hash.sha256.hmac(message, key: secret), for: message)
+        try require(isRight, "The TPM gave a wrong code.")
+        return .init(name: "import", result: "pass", detail: nil)
     }
 
     private func pin() async throws {

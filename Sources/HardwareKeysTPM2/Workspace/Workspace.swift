@@ -33,6 +33,7 @@ final class Workspace {
     var parent: ESYS.Object?
     /// Known once it has been derived for a new key.
     var standardParent: ParentReference?
+    var lastDeliveryParent: (recipient: Data, name: Data)?
     /// The names of parents that no well-known template gave. Trying those takes a chip many seconds.
     var lostParents = Locked<Set<Data>>([])
     var policySession: Session?
@@ -68,9 +69,10 @@ final class Workspace {
     private func loadUnderParent(_ key: WrappedKey) throws -> ESYS.Handle {
         let parent = try selectParent(key.parent)
         try freeSlot()
-        func send() throws -> ESYS.Handle {
-            try esys.load(key.publicArea, privateArea: key.privateArea, under: parent.handle)
+        func send(in session: ESYS.Handle = ESYS.password) throws -> ESYS.Handle {
+            try esys.load(key.publicArea, privateArea: key.privateArea, under: parent.handle, session: session)
         }
+        if try key.parent.isForDelivery { return try withSessionForLoading(send) }
         return try key.parent.countsTries ? authorizingCountingParent { try send() } : send()
     }
 
@@ -79,6 +81,18 @@ final class Workspace {
         let inUse = try (keys.map(\.handle) + [parent?.handle].compactMap(\.self)).map(esys.tpmHandle)
         guard !inUse.contains(try esys.tpmHandle(of: handle)) else {
             throw HardwareKeyError.badResponse("it names a slot that is taken")
+        }
+    }
+
+    /// Not the policy session, which may hold an approval. It carries no secret, and so needs no salt.
+    private func withSessionForLoading(_ load: (ESYS.Handle) throws -> ESYS.Handle) throws -> ESYS.Handle {
+        if policySession != nil { try flush(&hmacSession) }  // The third slot may hold a pending approval.
+        let session = try esys.startSession(.policy, saltedTo: ESYS.none)
+        return try cleaningUp {
+            try esys.flush(session)
+        } after: {
+            try satisfyDeliveryParent(in: session, for: .load)
+            return try load(session)
         }
     }
 

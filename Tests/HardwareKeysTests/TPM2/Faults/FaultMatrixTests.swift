@@ -1,6 +1,7 @@
 import Foundation
 import HardwareKeys
 import HardwareKeysAttestation
+import HardwareKeysCrypto
 import HardwareKeysTPM2
 import Testing
 
@@ -12,7 +13,7 @@ struct FaultMatrixTests {
     static let operations = [
         "create", "create with PIN and PCRs", "sign", "agree", "random", "PIN", "boot state", "boot authority",
         "approver", "all conditions", "change PIN",
-        "enroll", "attest",
+        "enroll", "attest", "import", "long HMAC",
     ]
     /// RETRY, YIELDED, CANCELED, TESTING, NV_RATE and NV_UNAVAILABLE, which must not even be noticed.
     private static let waits: [Tap.Fault] = [0x922, 0x908, 0x909, 0x90a, 0x920, 0x923].map(Tap.Fault.code)
@@ -63,9 +64,33 @@ struct FaultMatrixTests {
         }
     }
 
+    private static func prepareHMAC(_ name: String, _ context: AuthenticationContext, on tpm: TestTPM) async throws
+        -> Operation
+    {
+        let text = Data(count: 2100)
+        let expected = try Hash.sha256.hmac(text, key: message).exposed
+        func importKey() async throws -> HardwareHMACKey {
+            try await HardwareHMACKey(
+                importing: ExistingKey(hmacKey: message), into: tpm.store, accessControl: .pin, authentication: context)
+        }
+        let key = try await importKey()
+        return {
+            guard name == "import" else {
+                let code = try await key.authenticationCode(for: text)
+                return { #expect(code == expected) }
+            }
+            let new = try await importKey()
+            return {
+                let code = try await new.authenticationCode(for: text)
+                #expect(code == expected)
+            }
+        }
+    }
+
     private static func prepare(_ name: String, on tpm: TestTPM) async throws -> Operation {
         let signer = try SoftwareKey()
         let context = try AuthenticationContext.approving(as: signer)
+        if name == "import" || name == "long HMAC" { return try await prepareHMAC(name, context, on: tpm) }
         let all: AccessConditions = [.pin, .bootState, .bootAuthority, .approver]
         let conditions: [String: AccessConditions] = [
             "PIN": .pin, "boot state": .bootState, "boot authority": .bootAuthority, "approver": .approver,
