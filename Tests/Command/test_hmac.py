@@ -1,6 +1,26 @@
+import hmac
 import json
+import os
 
 import pytest
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
+from support import MESSAGE
+
+
+def test_keys_and_messages_of_every_length(sh):
+    for key_size, size in [(1, 0), (31, 1), (33, 1023), (63, 1024), (64, 1025), (65, 4096), (65536, 1 << 20)]:
+        key, data = os.urandom(key_size - 1) + b"\0", os.urandom(size)
+        sh(f"hwkey key import k{size} - --type hmac", key)
+        assert sh(f"hwkey mac k{size}", data) == hmac.digest(key, data, "sha256")
+    sh.says("hwkey mac k1 /dev/zero", "limit of 1 MiB", 2)
+    sh.says("hwkey key import empty /dev/null --type hmac", "is empty", 2)
+
+
+def test_a_final_newline_is_part_of_the_key_and_is_warned_of(sh):
+    sh.says("echo secret | hwkey key import k - --type hmac", "final newline")
+    assert sh("hwkey mac k message") == hmac.digest(b"secret\n", MESSAGE, "sha256")
+    assert "newline" not in sh.run("printf secret | hwkey key import other - --type hmac")[2]
 
 
 def test_checking_a_code(sh):
@@ -12,6 +32,16 @@ def test_checking_a_code(sh):
     sh.says(f"{mac} message | head -c 31 | {mac} message --check -", "32 bytes", 2)
     sh.says("hwkey mac k message --pin-file wrong", "PIN", 4)
     sh("hwkey key change-pin k --pin-file pin --new-pin-file wrong; hwkey mac k message --pin-file wrong --check code")
+
+
+def test_a_key_derives_or_authenticates_and_never_both(sh):
+    secret = os.urandom(32)
+    sh("hwkey key import d - --type hmac --usage derive; hwkey key create m --type hmac; hwkey key create p", secret)
+    assert sh("hwkey derive d --label 'back ups'") == HKDFExpand(hashes.SHA256(), 32, b"back ups").derive(secret)
+    for command in ["mac d message", "derive m --label a", "derive p --label a", "mac p message", "derive d p"]:
+        sh.says(f"hwkey --error-format json {command}", "usageNotPermitted", 2)
+    sh.says("hwkey key create x --usage mac", "goes with --type hmac", 2)
+    sh.says("hwkey derive d", "Give either", 2)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import os
 
 import pytest
-from support import Shell
+from support import MESSAGE, Shell
 from test_attestation import ENROLL, register
 
 MEASURE = "/usr/lib/systemd/systemd-measure"
@@ -44,6 +44,21 @@ def boot(sh, tpm, kernel, signer="vendor"):
     keys = f"--private-key={signer}.key --public-key={signer}.pem"
     sh(f"{MEASURE} sign --linux=kernel {keys} --tpm2-device={tpm.tcti} > {SIGNATURES}")
     extend(sh, b".linux\0", kernel, b"enter-initrd")
+
+
+def test_keys_follow_kernel_updates(host, tpm):
+    boot(host, tpm, b"first")
+    key = json.loads(host.says("hwkey key create k --boot-authority vendor.pem --json", "Add --pcrs 7"))
+    assert key["access"].keys() == {"pin", "kernelAuthority"}
+    assert "Add --pcrs 7" not in host.run("hwkey vault create --boot-authority vendor.pem --pcrs 7 --pin-file pin")[2]
+    host("hwkey key import h pin --type hmac --boot-authority vendor.pem; hwkey seal message --pin-file pin -o sealed")
+    boot(host, tpm, b"second")
+    for phase in (b"leave-initrd", b"sysinit", b"ready"):
+        extend(host, phase)
+        assert host(f"{SIGN} -o sig; hwkey mac h message -o mac; hwkey unseal sealed --pin-file pin") == MESSAGE
+    extend(host, b"shutdown")
+    host.says(SIGN, "has not signed this kernel, or this phase", 4)
+    assert host.run("hwkey unseal sealed --pin-file wrong")[0] == 4 and tpm.failed_tries() == 0
 
 
 def test_no_other_signature_will_do(host, tpm):

@@ -5,8 +5,7 @@ import HardwareKeysHome
 import HardwareKeysTPM2
 
 extension Option {
-    fileprivate static let ownerPasswordFile = Option(
-        "owner-password-file", "FILE", help: "Read the TPM's owner password from a file instead of asking.")
+    fileprivate static let imports = Option("imports", help: "Store the parent of imported and delivered keys too.")
     fileprivate static let endLockout = Option(
         "end-lockout", help: "First make the embedded emulator forget its wrong PINs.")
 }
@@ -26,13 +25,14 @@ extension Command {
         Command(
             "setup", "Store the standard parent key in the TPM.",
             details: "Keys then load faster, and work even if an owner password is set later. Nothing is ever evicted.",
-            options: [.ownerPasswordFile, .endLockout, .json], example: "hwkey setup", run: setUp),
+            options: [.ownerPasswordFile, .imports, .endLockout, .json], example: "hwkey setup", run: setUp),
     ]
 }
 
 private struct SetupReport: Encodable {
     let handle: UInt32
     let isNew: Bool
+    let importsHandle: UInt32?
     let changed: Bool
 }
 
@@ -41,15 +41,17 @@ private func setUp(_ call: Invocation) async throws {
         try await call.home.tpm().endEmulatorLockout()
         Console.say("The emulator has forgotten its wrong PINs.")
     }
-    let setup = try await call.home.tpm().setUp {
-        if let password = try call.readPIN(.ownerPasswordFile) { return password }
-        let unavailable = HardwareKeyError(.ownerPasswordRequired, "There is no way to ask.")
-        return try? await Console.askSecret("The TPM's owner password", unavailable: unavailable).map(PIN.init(bytes:))
-    }
+    let setup = try await call.home.tpm().setUp(ownerPassword: call.ownerPassword)
     let place =
         setup.handle.hexLiteral
         + (setup.handle == 0x8100_0001 ? "" : ", because 0x81000001 holds another key, which was left alone")
     Console.say(
         setup.isNew ? "Stored the standard parent key at \(place)." : "The standard parent key is already at \(place).")
-    try call.report(SetupReport(handle: setup.handle, isNew: setup.isNew, changed: setup.isNew)) { _ in [] }
+    let imports =
+        call.has(.imports) ? try await call.home.tpm().setUpForImports(ownerPassword: call.ownerPassword) : nil
+    if let imports { Console.say("The parent of imported keys is at \(imports.handle.hexLiteral).") }
+    let changed = setup.isNew || imports?.isNew == true
+    try call.report(
+        SetupReport(handle: setup.handle, isNew: setup.isNew, importsHandle: imports?.handle, changed: changed)
+    ) { _ in [] }
 }

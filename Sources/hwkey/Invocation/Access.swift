@@ -15,6 +15,9 @@ extension Option {
     )
     static let approver = Option("approver", "PUBLIC", help: "Require a fresh signature by this key for each use.")
     static let access = [pin, pcrs, bootAuthority, approver]
+    static let ownerPasswordFile = Option(
+        "owner-password-file", "FILE",
+        help: "Read the TPM's owner password, if it is needed, from a file instead of asking.")
 
     static let newPINFile = Option("new-pin-file", "FILE", help: "Read the new PIN from a file.")
 }

@@ -13,6 +13,8 @@ final class Invocation: Sendable {
     let hasUsedStandardInput = Atomic(false)
     private let givenPIN = Locked<PIN?>(nil)
 
+    private let knownOwnerPassword = Locked<PIN?>(nil)
+
     init(_ arguments: Arguments) throws {
         self.arguments = arguments
         func option(_ option: Option) -> String? { arguments.options[option.name]?.first }
@@ -50,6 +52,18 @@ final class Invocation: Sendable {
             pin = try pin ?? readPIN(.pinFile)
             return pin
         }
+    }
+
+    /// Asks at most once. Nil if there is no way to.
+    func ownerPassword() async throws -> PIN? {
+        var password = try knownOwnerPassword.withLock { $0 } ?? readPIN(.ownerPasswordFile)
+        if password == nil {
+            let unavailable = HardwareKeyError(.ownerPasswordRequired, "There is no way to ask.")
+            password = try? await Console.askSecret("The TPM's owner password", unavailable: unavailable).map(
+                PIN.init(bytes:))
+        }
+        knownOwnerPassword.withLock { $0 = password }
+        return password
     }
 
     func readPIN(_ option: Option) throws -> PIN? {

@@ -11,6 +11,8 @@ extension Option {
         help:
             "What the key may do: for p256 both by default, where decrypting is agreeing; for hmac mac, or else derive."
     )
+    static let passphraseFile = Option(
+        "passphrase-file", "FILE", help: "Read the private key's passphrase from a file instead of asking.")
 }
 
 extension KeyUsage {
@@ -34,5 +36,37 @@ extension Invocation {
             throw HardwareKeyError.usage("--usage \(usage.word) goes with --type \(usage.typeWord).")
         }
         return usage
+    }
+
+    func existingKey(in path: String?, for usage: KeyUsage) async throws -> ExistingKey {
+        var contents = try secretInput(path, "the key's file").readToEnd(limit: Limit.smallFile, "The key's file")
+        defer { contents.wipe() }
+        var wasAsked = false
+        defer {
+            if has(.passphraseFile), !wasAsked {
+                Console.warn("--passphrase-file was not used, because the key has none.")
+            }
+        }
+        guard !usage.isOfHMACKey else { return try Self.hmacKey(in: contents) }
+        return try await ExistingKey(parsingPrivateKey: contents) {
+            wasAsked = true
+            if let passphrase = try readPIN(.passphraseFile) { return passphrase }
+            let unavailable = HardwareKeyError(
+                .pinRequired,
+                "The private key has a passphrase, and there is no terminal to ask on. Give --passphrase-file.")
+            return try await Console.askSecret("The private key's passphrase", unavailable: unavailable).map(
+                PIN.init(bytes:))
+        }
+    }
+
+    /// Any byte can be a key's, so none is dropped.
+    private static func hmacKey(in contents: Data) throws -> ExistingKey {
+        let line = contents.normalizedText.withoutFinalNewline
+        if line != contents, line.allSatisfy({ (0x20..<0x7f).contains($0) }) {
+            Console.warn(
+                "the file's final newline or byte order mark counts as part of the key. If the other side has only the text, "
+                    + "save it with `printf %s`.")
+        }
+        return try ExistingKey(hmacKey: contents)
     }
 }

@@ -25,7 +25,7 @@ struct Command: Sendable {
     }
 
     static let sections: [(title: String, commands: [Command])] = [
-        ("Keys", keyCommands),
+        ("Keys", keyCommands), ("Keys from elsewhere", importCommands),
         ("Signing and encryption", cryptographyCommands + hmacCommands),
         ("Sealed storage", sealingCommands + secretCommands + vaultCommands + backupCommands),
         ("The machine", machineCommands + bootCommands),

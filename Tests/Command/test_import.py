@@ -1,0 +1,87 @@
+"""P-256 private keys, as people have them."""
+
+import json
+
+import formats
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from jwt.algorithms import ECAlgorithm
+
+GENERATE = "openssl genpkey -algorithm ec -pkeyopt group:P-256 -out key.pem"
+ENCRYPTED = [
+    "openssl pkcs8 -topk8 -in key.pem -passout file:pin",
+    "openssl pkcs8 -topk8 -in key.pem -passout file:pin -outform der -scrypt",
+    "openssl pkcs8 -topk8 -in key.pem -passout file:pin -v1 PBE-SHA1-3DES",
+    "openssl ec -in key.pem -aes128 -passout file:pin | sed 's/$/\\r/'",
+    'cp key.pem ssh; ssh-keygen -q -p -N "$(cat pin)" -f ssh >/dev/null; cat ssh',
+]
+
+
+@pytest.fixture
+def key(sh):
+    sh(GENERATE)
+    return serialization.load_pem_private_key(sh.read("key.pem"), None)
+
+
+def test_every_form(sh, tpm, key):
+    scalar = key.private_numbers().private_value.to_bytes(32)
+    jwk = ECAlgorithm.to_jwk(key)
+    forms = [
+        sh(script)
+        for script in [
+            "cat key.pem",
+            "openssl pkcs8 -topk8 -nocrypt -in key.pem -outform der",
+            "openssl ecparam -name prime256v1; openssl ec -in key.pem",
+            "openssl ec -in key.pem -outform der -no_public",
+            "openssl ec -in key.pem -param_enc explicit -conv_form compressed",
+            "openssl req -x509 -key key.pem -subj /CN=x | cat - key.pem | sed 's/^/  /; s/$/\\r/'",
+            "iconv -t utf-16 key.pem",
+            "cp key.pem ssh; ssh-keygen -q -p -N '' -f ssh >/dev/null; cat ssh",
+        ]
+    ]
+    forms += [jwk, json.dumps({"keys": [json.loads(jwk)]}, indent=2), formats.point(key.public_key()) + scalar]
+    for number, form in enumerate(forms):
+        sh.write("file", form)
+        sh.says(f"cp file before; hwkey key import k{number} file; cmp file before", "still a copy")
+        assert sh(f"hwkey key public k{number}") == formats.pem(key.public_key())
+    sh("hwkey sign k0 message -o sig; openssl dgst -sha256 -prverify key.pem -signature sig message")
+    assert not tpm.saw(scalar)
+
+
+@pytest.mark.parametrize("script", ENCRYPTED)
+def test_passphrases(sh, key, script):
+    sh(f"({script}) > file; cp file before")
+    sh.says("hwkey key import k file", "--passphrase-file", 4)
+    sh.says("hwkey key import k file --passphrase-file wrong", "Check its passphrase", 1)
+    sh("hwkey key import k file --passphrase-file pin")
+    assert sh.terminal("hwkey key import typed file").answer("passphrase", "right PIN 4711\n").finish() == 0
+    assert sh("hwkey key public k") == sh("cmp file before; hwkey key public typed") == formats.pem(key.public_key())
+
+
+@pytest.mark.parametrize(
+    ("script", "complaint"),
+    [
+        ("openssl genrsa -traditional 2048", "is RSA"),
+        ("openssl genpkey -algorithm ed25519", "is ED25519"),
+        ("openssl ecparam -name secp384r1 -genkey", "is P-384"),
+        ("openssl ecparam -name secp256k1 -genkey -outform der -noout", "is secp256k1"),
+        ("ssh-keygen -q -t ed25519 -N secret -f ssh; cat ssh", "is Ed25519"),
+        ("""echo '{"kty":"oct","k":"AAAA"}'""", "is oct"),
+        ("openssl pkey -in key.pem -pubout", "is a public key"),
+        ("cat key.pem key.pem", "several keys"),
+        ("head -n 3 key.pem", "no END line"),
+        ("hwkey key create inside; hwkey key export inside", "hwkey key adopt"),
+        ("echo hunter2", "--type hmac"),
+    ],
+)
+def test_what_is_no_p256_private_key_is_refused_by_name(sh, key, script, complaint):
+    sh(f"({script}) > file")
+    sh.says("hwkey key import k file", complaint, 2)
+    assert not sh.exists("home/keys/k.key")
+
+
+def test_a_key_whose_halves_differ_is_refused(sh, key):
+    other = json.loads(ECAlgorithm.to_jwk(ec.generate_private_key(formats.P256)))
+    sh.write("file", json.dumps(json.loads(ECAlgorithm.to_jwk(key)) | {"d": other["d"]}))
+    sh.says("hwkey key import k file", "do not fit together", 2)
