@@ -19,6 +19,8 @@ package protocol AttestingKeyStore: HardwareKeyStore {
         _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
     ) async throws -> KeyCertification
 
+    func certifyDeliveryKey(for recipient: Data, with attestationKey: Data) async throws -> KeyCertification
+
     func quote(_ registers: Set<Int>, with attestationKey: Data, qualifyingData: Data) async throws -> SignedBootState
 }
 

@@ -15,6 +15,7 @@ package enum Hints {
         ("`allow(endorsementKeys:)`", "`hwkey authority allow`"),
         ("`approver(command:)`", "--approver-command"),
         ("`createVault()`", "`hwkey vault create`"),
+        ("`deliveryAddress()`", "`hwkey delivery address`"),
         ("`diagnose()`", "`hwkey doctor`"),
         ("`endEmulatorLockout()`", "`hwkey setup --end-lockout`"),
         ("`endorsementPublicKey()`", "`hwkey enroll endorsement-key`"),

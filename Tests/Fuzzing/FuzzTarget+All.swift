@@ -16,7 +16,7 @@ import HardwareKeysTesting
 
 extension FuzzTarget {
     package static let all = [
-        keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text, backup,
+        keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text, backup, delivery,
         eventLog, quote,
     ]
 
@@ -261,6 +261,25 @@ extension FuzzTarget {
             }
             try require(BackupArchive(parsing: archive.encoded()).files == archive.files, "a backup round-trips")
         })
+
+    private static let delivery = FuzzTarget(
+        "delivery",
+        seeds: {
+            let (key, address) = (try SoftwareKey(), try waitOffPool { try await DeliveryAddress(of: store) })
+            let texts = try [
+                address.wrap(ExistingKey(key)), address.wrap(ExistingKey(hmacKey: Data([1]))),
+                address.pemRepresentation.utf8Data, key.pemRepresentation.utf8Data,
+            ]
+            let jwk = #"{"kty":"EC","crv":"P-256","d":"AQ"}"#.utf8Data
+            return try texts + texts.map { try PEM.blocks(in: $0.pastedText)[0].contents } + [jwk]
+        },
+        {
+            let key = try store.acceptParcel(framed($0), for: Data())
+            try require(try store.attributes(ofWrappedKey: key).origin == .imported, "a delivered key says so")
+        },
+        { _ = try DeliveryAddress(parsing: framed($0), certifiedBy: TrustedRoots()) },
+        { _ = try DeliveryAddress(trusting: $0) }, { _ = try Parcel(parsing: $0) },
+        { input in _ = try waitOffPool { try await ExistingKey(parsingPrivateKey: input) } })
 
     private static func vault() async throws -> Vault {
         try await Vault.open(in: store, storage: MemoryVaultStorage(record: Data(record.get())))

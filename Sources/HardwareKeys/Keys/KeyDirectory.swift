@@ -92,6 +92,12 @@ public struct KeyDirectory: Sendable {
         }
     }
 
+    package func acceptParcel(_ parcel: Data, named name: String) async throws -> HardwareKey {
+        try await addNewKey(named: name, "acceptParcel") {
+            try await HardwareKey.accept(parcel, into: store, name: name, authentication: authentication)
+        }
+    }
+
     /// Nothing is made for a name that is taken.
     private func addNewKey(named name: String, _ operation: String, _ make: () async throws -> HardwareKey) async throws
         -> HardwareKey

@@ -81,11 +81,18 @@ extension TPM2KeyStore: AttestingKeyStore {
             } _: {
                 try workspace.esys.certify($0, with: signerHandle, qualifyingData: qualifyingData, session: $1)
             }
-            let info = try CertifyInfo(parsing: statement)
-            guard try signer.publicKey.accepts(signature, for: statement), try info.name == key.publicArea.name,
-                info.extraData == qualifyingData
-            else { throw HardwareKeyError.badResponse("the certification is not valid") }
-            return KeyCertification(publicArea: try key.publicArea.encoded, statement: statement, signature: signature)
+            return try signer.checkedCertification(of: key.publicArea, qualifyingData, statement, signature)
+        }
+    }
+
+    package func certifyDeliveryKey(for recipient: Data, with attestationKey: Data) async throws -> KeyCertification {
+        let signer = try await usableSigner(attestationKey)
+        return try await tpm.run(repeating: .safe) { workspace in
+            let signerHandle = try workspace.load(signer)
+            let parent = try workspace.selectDeliveryParent(for: recipient)
+            let (statement, signature) = try workspace.esys.certify(
+                parent.handle, with: signerHandle, qualifyingData: Data(), session: ESYS.password)
+            return try signer.checkedCertification(of: parent.publicArea, Data(), statement, signature)
         }
     }
 
@@ -115,5 +122,19 @@ extension TPM2KeyStore: AttestingKeyStore {
                 .unsupported, "Only the embedded emulator has a test root. Get a TPM's roots from its maker.")
         }
         return try await offload { try EmulatorAuthority(folder: folder).root.pem }
+    }
+}
+
+extension WrappedKey {
+    fileprivate func checkedCertification(
+        of key: PublicArea, _ qualifyingData: Data, _ statement: Data, _ signature: P256Signature
+    )
+        throws -> KeyCertification
+    {
+        let info = try CertifyInfo(parsing: statement)
+        guard try publicKey.accepts(signature, for: statement), try info.name == key.name,
+            info.extraData == qualifyingData
+        else { throw HardwareKeyError.badResponse("the certification is not valid") }
+        return KeyCertification(publicArea: try key.encoded, statement: statement, signature: signature)
     }
 }

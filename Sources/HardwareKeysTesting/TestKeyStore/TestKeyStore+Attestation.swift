@@ -66,6 +66,12 @@ extension TestKeyStore: AttestingKeyStore {
         return try signer.certify(area, qualifyingData: qualifyingData)
     }
 
+    package func certifyDeliveryKey(for recipient: Data, with attestationKey: Data) async throws -> KeyCertification {
+        let hardware = try await reachHardware(for: .attest)
+        let area = try PublicArea.deliveryParent().holding(try hardware.deliveryKey(for: recipient))
+        return try hardware.signer(attestationKey).certify(area, qualifyingData: Data())
+    }
+
     package func quote(_ registers: Set<Int>, with attestationKey: Data, qualifyingData: Data) async throws
         -> SignedBootState
     {

@@ -117,4 +117,18 @@ struct ImportedKeyTests {
             }
         }
     }
+
+    @Test func noChangedByteOfAParcelIsAccepted() async throws {
+        try await TestTPM.with { tpm in
+            let text = try await DeliveryAddress(of: tpm.store).wrap(ExistingKey(hmacKey: secret))
+            let parcel = try PEM.blocks(in: text.pastedText)[0].contents
+            _ = try await HardwareHMACKey(accepting: parcel, into: tpm.store)
+            for byte in 0..<parcel.count - 32 {
+                await expectError(.foreignKey, .invalidInput, .newerVersion) {
+                    try await tpm.store.acceptParcel(
+                        try parcel.flippingBit(byte * 8 + byte % 8).rechecksummed, for: Data())
+                }
+            }
+        }
+    }
 }
