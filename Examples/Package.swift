@@ -21,6 +21,7 @@ let package = Package(
         example("PINSigner", uses: "HardwareKeysTPM2"),
         example("ReplyToPhone", uses: "HardwareKeysTPM2", "HardwareKeysECIES", "HardwareKeysTesting"),
         example("Attestation", uses: "HardwareKeysTPM2", "HardwareKeysAttestation"),
+        example("WebhookKey", uses: "HardwareKeysKit"),
         example("VerifierOnly", uses: "HardwareKeysAttestation"),
         example("OwnBackend", uses: "HardwareKeysTesting"),
         .executableTarget(

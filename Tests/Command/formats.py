@@ -88,6 +88,10 @@ def sized(data, width=4):
     return len(data).to_bytes(width) + data
 
 
+def from_pem(text):
+    return base64.b64decode(b"".join(text.splitlines()[1:-1]))
+
+
 def unframe(data, magic, version=1):
     assert data[:5] == magic + bytes([version]) and hashlib.sha256(data[:-32]).digest() == data[-32:]
     return data[5:-32]

@@ -55,6 +55,7 @@ def test_examples_and_snippets_build_from_a_git_url_and_run(emulated):
         ("PINSigner", "Signed:"),
         ("ReplyToPhone", "You said: hello"),
         ("Attestation", "Request 1 came"),
+        ("WebhookKey", "the same code: true\nA third TPM refused 2 of 2"),
         ("OwnBackend", "Passed: enforces a boot authority"),
         (f"VerifierOnly example.com {fixture}/{{authority/root.pem,attestation.bin,client-data}}", "A genuine tpm key"),
     ]:

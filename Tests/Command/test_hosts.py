@@ -1,6 +1,8 @@
+import hashlib
 import json
 import shutil
 
+import formats
 import pytest
 from support import ROOT
 from test_attestation import APP, ENROLL, check, register
@@ -17,6 +19,28 @@ def host(emulated, start_tpm):
 
 def enroll(sh, options=""):
     return sh.run(ENROLL.format(options))[2].split()[-1].rstrip(".")
+
+
+def test_a_revoked_host_loses_its_keys_present_and_future(host):
+    identity = enroll(host)
+    assert identity == hashlib.sha256(formats.from_pem(host("hwkey enroll endorsement-key"))).hexdigest()
+    host("hwkey key create k; hwkey key create later; hwkey delivery address -o address")
+    key_id = host(register(host, options="--require-host-id")).decode().strip()
+    assert json.loads(host(f"{check(host, key_id)} --require-host-id --json"))["hostID"] == identity
+    wrap = "hwkey delivery wrap address pin --type hmac --roots authority/root.pem --host"
+    host(f"{wrap} {identity}")
+    assert rejection(host, f"{wrap} {'11' * 32}") == "wrongHost"
+
+    host(f"hwkey verifier revoke-host {identity.upper()}")
+    assert enroll(host) == identity
+    for attempt in (lambda: check(host, key_id), lambda: register(host, "later"), lambda: quote(host)):
+        assert rejection(host, attempt()) == "revokedHost"
+    assert json.loads(host("hwkey verifier hosts --json")) == [
+        {"hostID": identity, "keyIDs": [key_id], "isRevoked": True}
+    ]
+    assert json.loads(host("hwkey verifier list --json"))[0]["isRevoked"]
+    host.says(f"hwkey verifier revoke-host {'11' * 32}", "had not seen")
+    host.says(f"hwkey verifier revoke-host {key_id}", "no host id", 2)
 
 
 def test_only_a_restricted_authority_keeps_a_revoked_host_out(host):

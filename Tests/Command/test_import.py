@@ -85,3 +85,13 @@ def test_a_key_whose_halves_differ_is_refused(sh, key):
     other = json.loads(ECAlgorithm.to_jwk(ec.generate_private_key(formats.P256)))
     sh.write("file", json.dumps(json.loads(ECAlgorithm.to_jwk(key)) | {"d": other["d"]}))
     sh.says("hwkey key import k file", "do not fit together", 2)
+
+
+def test_behind_an_owner_password(sh, key):
+    sh("hwkey key import before key.pem; hwkey setup; tpm2_changeauth -c owner 'right PIN 4711'")
+    for command in ("sign before message", "key import k key.pem"):
+        sh.says(f"hwkey {command}", "hwkey setup --imports", 4)
+    for changed in (True, False):
+        assert json.loads(sh("hwkey setup --imports --json --owner-password-file pin"))["changed"] == changed
+    sh("hwkey sign before message; hwkey key import k key.pem; hwkey sign k message; hwkey key create new")
+    sh("hwkey delivery address | hwkey delivery wrap - key.pem | hwkey delivery accept sent; hwkey sign sent message")

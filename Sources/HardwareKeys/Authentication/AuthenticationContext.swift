@@ -94,7 +94,7 @@ public final class AuthenticationContext: Sendable {
         AuthenticationContext(presenting: pin, approvingAs: self)
     }
 
-    func newPIN(forKeyNamed name: String?, publicKey: P256PublicKey?) async throws -> PIN {
+    package func newPIN(forKeyNamed name: String?, publicKey: P256PublicKey?) async throws -> PIN {
         if prompt == nil, let pin = state.withLock(\.givenPIN) { return pin }
         return try await ask(
             PINRequest(

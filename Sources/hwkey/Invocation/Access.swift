@@ -24,10 +24,12 @@ extension Option {
 
 extension Invocation {
     /// The conditions that the ACCESS options ask for.
-    func accessControl() async throws -> AccessControl {
+    func accessControl(readingTPM: Bool = true) async throws -> AccessControl {
         var access = try await signerConditions()
         access.requiresPIN = has(.pin) || has(.pinFile) || has(.newPINFile)
-        if let list = self[.pcrs] { access.bootState = try await bootState(list).warningOfWeakRegisters() }
+        if let list = self[.pcrs] {
+            access.bootState = try await bootState(list, readingTPM: readingTPM).warningOfWeakRegisters()
+        }
         if access.kernelAuthority != nil, access.bootState?.registers[7] == nil {
             Console.warn(
                 "systemd's signatures cover PCR 11 alone, which any system that is booted here can imitate. Add --pcrs 7, with Secure Boot on."

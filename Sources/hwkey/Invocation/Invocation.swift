@@ -127,7 +127,7 @@ final class Invocation: Sendable {
     }
 
     func vaultCreatedIfMissing() async throws -> Vault {
-        let (vault, isNew) = try await interactiveHome.vault(ifMissingCreatingWith: accessControl)
+        let (vault, isNew) = try await interactiveHome.vault(ifMissingCreatingWith: { try await accessControl() })
         if isNew { Console.announceNewVault() }
         return try await warningOfUnusedCredentials(vault)
     }
