@@ -45,8 +45,8 @@ extension AccessControl: CustomStringConvertible {
             requiresPIN ? "PIN" : nil,
             bootState.map { "PCRs " + $0.sortedRegisters.map { String($0.key) }.joined(separator: ",") },
             bootAuthority.map { "boot authority " + $0.shortFingerprint },
-            approver.map { "approver " + $0.shortFingerprint },
             kernelAuthority.map { "kernel authority " + ((try? $0.fingerprint) ?? "").prefix(12) },
+            approver.map { "approver " + $0.shortFingerprint }, requiresSecurityKey ? "security key" : nil,
         ].compactMap { $0 }
         return parts.isEmpty ? "none" : parts.joined(separator: " and ")
     }

@@ -77,7 +77,7 @@ extension KeyPolicy {
     package init?(_ options: KeyOptions, origin: KeyOrigin) throws {
         let access = options.accessControl
         self.init(
-            requiresPIN: access.requiresPIN, registers: access.bootState?.registers,
+            requiresPIN: access.needsSecret, registers: access.bootState?.registers,
             bootAuthority: try access.policyAuthority, approver: access.approver?.x963Representation)
         hasDerivationMark = options.usage == .derivation
         if origin == .imported {

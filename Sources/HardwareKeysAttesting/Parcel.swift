@@ -18,7 +18,7 @@ package struct Parcel: Sendable {
         _ key: ExistingKey, options: KeyOptions, pin: PIN?, to deliveryKey: P256PublicKey
     ) throws {
         try options.checkUsage(fitting: key)
-        guard options.accessControl.requiresPIN == (pin != nil) else {
+        guard options.accessControl.needsSecret == (pin != nil) else {
             throw pin == nil
                 ? HardwareKeyError(.pinRequired, "The key is to have a PIN, and none was given.")
                 : HardwareKeyError(
@@ -59,10 +59,20 @@ package struct Parcel: Sendable {
         publicArea = try PublicArea(parsing: try reader.sized())
         (duplicate, encryptedSeed) = (try reader.sized(), try reader.sized())
         try options.checkUsage(fitting: nil)
+        try Self.checkCanBeSent(with: options.accessControl)
         _ = try publicArea.keyAttributes(options)
         guard publicArea.matches(template: try .template(for: options, origin: .imported)), duplicate.count <= 256,
             encryptedSeed.count <= 68, try publicArea.encoded.count <= 128
         else { throw Failure.malformed("The parcel's labels do not match its public area.") }
+    }
+
+    package static func checkCanBeSent(with access: AccessControl) throws {
+        let needingHost = access.conditions.intersection([.securityKey])
+        guard needingHost.isEmpty else {
+            throw HardwareKeyError(
+                .unsupported,
+                "A sender cannot set up \(needingHost.summary) on the host. Leave that out, or import the key there.")
+        }
     }
 
     /// As PEM.

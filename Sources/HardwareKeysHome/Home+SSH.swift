@@ -73,6 +73,9 @@ extension Home {
         if key.accessControl.approver != nil, !context.hasApprover {
             throw HardwareKeyError(.notApproved, "It needs approvals, and the authentication context has no approver.")
         }
+        if key.accessControl.requiresSecurityKey, !context.hasSecurityKey {
+            throw HardwareKeyError(.notApproved, "It needs a security key, and the authentication context has none.")
+        }
         if key.accessControl.requiresPIN, try context.givenPIN(for: key.dataRepresentation) == nil, !context.hasPrompt {
             throw HardwareKeyError(.pinRequired, "It needs a PIN, and the authentication context has no PIN or prompt.")
         }

@@ -110,7 +110,7 @@ public final class TPM2KeyStore: Sendable {
     ) async throws -> Value {
         let access = key.accessControl
         let boot = try await bootEvidence(for: access.conditions)
-        if access.requiresPIN || access.approver != nil { try await checkUsable(key, given: boot) }
+        if access.asksSomeone { try await checkUsable(key, given: boot) }
         return try await authorization.withPIN {
             try await tpm.run(repeating: .safe) { try $0.checkNotLockedOut(for: key) }
         } _: { pin in

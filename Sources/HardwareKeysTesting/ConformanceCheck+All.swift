@@ -123,6 +123,19 @@ extension ConformanceCheck {
             try await expectSigns(
                 try await HardwareKey(in: store, accessControl: AccessControl(bootState: present)))
         },
+        Self("enforces a security key") { store in
+            let context = AuthenticationContext.nonInteractive.using(SoftwareSecurityKey())
+            guard let key = try await key(in: store, .securityKey, context) else { return }
+            try await expectSigns(
+                try HardwareKey(dataRepresentation: key.dataRepresentation, in: store, authentication: context))
+            try await expectFailure(.notApproved, when: "the security key is another") {
+                try await key.authenticated(by: context.using(SoftwareSecurityKey())).signature(for: message)
+            }
+            try await expectFailure(.wrongPIN, .damaged, when: "the security key's secret is only guessed") {
+                let guessing = context.presenting(try PIN("a guess"), isCombined: true)
+                return try await key.authenticated(by: guessing).signature(for: message)
+            }
+        },
         Self("enforces a boot authority") { store in
             guard let key = try await key(in: store, AccessControl(bootAuthority: try SoftwareKey().publicKey)) else {
                 return

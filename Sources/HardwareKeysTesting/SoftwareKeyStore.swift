@@ -158,14 +158,15 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
         let wrapped = try parseOwn(data)
         let needsApproval = wrapped.attributes.options.accessControl.approver != nil
         return try await authorization.withPIN {
-            try state.withLock(Self.checkNotLockedOut)
+            if wrapped.attributes.options.accessControl.requiresPIN { try state.withLock(Self.checkNotLockedOut) }
         } _: { pin in
             if needsApproval { _ = try await authorization.approval(of: try OpenSSL.randomData(count: 32)) }
             return try state.withLock { state in
-                if pin != nil { try Self.checkNotLockedOut(&state) }
+                let countsTries = wrapped.attributes.options.accessControl.requiresPIN
+                if countsTries { try Self.checkNotLockedOut(&state) }
                 state.operationCount += 1
                 if let key = try wrapped.open(seed: seed, pin: pin) { return key }
-                guard pin != nil else { throw WrappedSoftwareKey.damaged("it was changed") }
+                guard countsTries else { throw WrappedSoftwareKey.damaged("it was changed") }
                 state.failedTries += 1
                 var error = HardwareKeyError(
                     .wrongPIN, "Wrong PIN. Tries left: \(Self.maximumTries - state.failedTries).")

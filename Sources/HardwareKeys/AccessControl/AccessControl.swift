@@ -13,6 +13,10 @@ public struct AccessControl: Hashable, Sendable {
     public var kernelAuthority: KernelAuthority?
     /// A key that must sign a fresh challenge for each use, such as one on the owner's phone.
     public var approver: P256PublicKey?
+    /// Whether each use needs a touch of the ``SecurityKey`` that is at hand when the key is made.
+    public var requiresSecurityKey = false
+    /// Set when the key is made, and kept with it. It is no condition of its own, so comparing ignores it.
+    package var securityKeyCredential = Incidental(Data())
 
     /// Combines conditions. With no arguments there are none.
     public init(
@@ -30,6 +34,18 @@ public struct AccessControl: Hashable, Sendable {
     /// A PIN and nothing else.
     public static let pin = AccessControl(requiresPIN: true)
 
+    /// A security key and nothing else.
+    public static let securityKey = AccessControl(flags: .securityKey)
+
+    private init(flags: AccessConditions) {
+        self.init(requiresPIN: flags.contains(.pin))
+        requiresSecurityKey = flags.contains(.securityKey)
+    }
+
+    /// Whether the hardware demands a secret: a PIN, a security key's, or both in one.
+    package var needsSecret: Bool { requiresPIN || requiresSecurityKey }
+    /// Whether a use involves a person.
+    package var asksSomeone: Bool { needsSecret || approver != nil }
     /// Whether release 0.1.0 can read ``encoded``.
     package var fitsFirstFormats: Bool { conditions.isSubset(of: [.pin, .bootState, .bootAuthority, .approver]) }
 
@@ -41,6 +57,7 @@ public struct AccessControl: Hashable, Sendable {
         if bootAuthority != nil { conditions.insert(.bootAuthority) }
         if kernelAuthority != nil { conditions.insert(.kernelAuthority) }
         if approver != nil { conditions.insert(.approver) }
+        if requiresSecurityKey { conditions.insert(.securityKey) }
         return conditions
     }
 
@@ -70,12 +87,15 @@ public struct AccessControl: Hashable, Sendable {
         var data = Data([conditions.rawValue])
         if let bootState { data += [UInt8(bootState.registers.count)] + bootState.packed }
         for case let key? in [bootAuthority, approver] { data += key.x963Representation }
+        if requiresSecurityKey {
+            data += Data(bigEndian: UInt16(clamping: securityKeyCredential.value.count)) + securityKeyCredential.value
+        }
         return data + (kernelAuthority?.encoded ?? Data())
     }
 
     package init(from reader: inout ByteReader) throws {
         let conditions = AccessConditions(rawValue: try reader.integer())
-        self.init(requiresPIN: conditions.contains(.pin))
+        self.init(flags: conditions)
         if conditions.contains(.bootState) {
             bootState = try BootState(packed: try reader.bytes(33 * Int(try reader.integer(UInt8.self))))
         }
@@ -83,9 +103,20 @@ public struct AccessControl: Hashable, Sendable {
             bootAuthority = try P256PublicKey(x963Representation: reader.bytes(65))
         }
         if conditions.contains(.approver) { approver = try P256PublicKey(x963Representation: reader.bytes(65)) }
+        if requiresSecurityKey { securityKeyCredential.value = try reader.bytes(prefixedBy: UInt16.self) }
         if conditions.contains(.kernelAuthority) { kernelAuthority = try KernelAuthority(from: &reader) }
         guard self.conditions == conditions else { throw Failure.malformed("A condition of access is unknown.") }
     }
+}
+
+/// A value that does not count when what holds it is compared.
+package struct Incidental<Value: Sendable>: Hashable, Sendable {
+    package var value: Value
+
+    package init(_ value: Value) { self.value = value }
+
+    package static func == (left: Self, right: Self) -> Bool { true }
+    package func hash(into hasher: inout Hasher) {}
 }
 
 /// Kinds of conditions in an ``AccessControl``.
@@ -104,13 +135,15 @@ public struct AccessConditions: OptionSet, Hashable, Sendable {
     public static let bootAuthority = AccessConditions(rawValue: 4)
     /// A fresh signature by a second key.
     public static let approver = AccessConditions(rawValue: 8)
+    /// A touch of a security key.
+    public static let securityKey = AccessConditions(rawValue: 32)
     /// Any boot state that systemd's tools have signed with an RSA key.
     public static let kernelAuthority = AccessConditions(rawValue: 64)
 
     package var summary: String {
         let names: [(Self, String)] = [
             (.pin, "a PIN"), (.bootState, "a boot state"), (.bootAuthority, "a boot authority"),
-            (.approver, "an approver"),
+            (.approver, "an approver"), (.securityKey, "a security key"),
             (.kernelAuthority, "a kernel authority"),
         ]
         return isEmpty ? "no conditions" : names.filter { contains($0.0) }.map(\.1).joined(separator: " and ")

@@ -30,6 +30,9 @@ public final class AuthenticationContext: Sendable {
     let approver: Approver?
     let approvalLifetime: Duration
     let questions: OpenQuestions
+    /// Whether its PIN has a security key's secret in it already.
+    let presentsCombinedPIN: Bool
+    private let touches: Touches?
     private let prompt: Prompt?
     private let memory: Duration
     private let state: Locked<State>
@@ -47,6 +50,7 @@ public final class AuthenticationContext: Sendable {
         prompt: Prompt? = nil, approver: Approver? = nil
     ) {
         questions = OpenQuestions()
+        (presentsCombinedPIN, touches) = (false, nil)
         self.prompt = prompt
         self.approver = approver
         self.memory = memory.bounded
@@ -54,13 +58,39 @@ public final class AuthenticationContext: Sendable {
         state = Locked(State(givenPIN: pin))
     }
 
-    private init(presenting pin: PIN?, approvingAs other: AuthenticationContext) {
+    private init(presenting pin: PIN?, approvingAs other: AuthenticationContext, isCombined: Bool) {
+        (presentsCombinedPIN, touches) = (isCombined, other.touches)
         (prompt, memory) = (nil, .zero)
         (approver, approvalLifetime, questions) = (other.approver, other.approvalLifetime, other.questions)
         state = Locked(State(givenPIN: pin))
     }
 
-    /// Forgets every PIN, given or remembered, and fails the operations that still wait for one, or for an approval.
+    private init(like other: AuthenticationContext, touches: Touches) {
+        (self.touches, questions) = (touches, OpenQuestions())
+        presentsCombinedPIN = other.presentsCombinedPIN
+        (prompt, memory, approver, approvalLifetime) = (
+            other.prompt, other.memory, other.approver, other.approvalLifetime
+        )
+        state = Locked(
+            other.state.withLock { state in
+                var copy = state
+                copy.attempts = [:]
+                return copy
+            })
+    }
+
+    /// A new context like this one, which also has a security key. Use it in this one's place.
+    ///
+    /// - Parameters:
+    ///   - securityKey: Asked on each use of a key that requires one, and twice when such a key is made.
+    ///   - memory: How long one touch serves for the same key. Remembering PINs has no bearing on this.
+    public func using(_ securityKey: any SecurityKey, rememberingTouches memory: Duration = .zero)
+        -> AuthenticationContext
+    {
+        AuthenticationContext(like: self, touches: Touches(securityKey, remembering: memory))
+    }
+
+    /// Forgets every touch and PIN, given or remembered, and fails the operations that still wait for one, or for an approval.
     ///
     /// A prompt or approver that is being asked has its task cancelled, and its answer is ignored.
     public func invalidate() {
@@ -70,10 +100,27 @@ public final class AuthenticationContext: Sendable {
         }
         for attempt in attempts { attempt.fail(Self.invalidation(.pinRequired)) }
         questions.withdrawAll()
+        touches?.forgetAll()
     }
 
     package var hasPrompt: Bool { prompt != nil }
     package var hasApprover: Bool { approver != nil }
+    package var hasSecurityKey: Bool { touches != nil }
+
+    /// Asks the security key, unless the context has been invalidated since `round`.
+    func touch<Answer: Sendable>(since round: Int, _ ask: @escaping @Sendable (Touches) async throws -> Answer)
+        async throws -> Answer
+    {
+        guard let touches else {
+            throw HardwareKeyError(
+                .notApproved, "A security key is needed. Pass an AuthenticationContext that has one.")
+        }
+        return try await questions.ask(since: round, withdrawal: Self.invalidation(.notApproved)) {
+            try await ask(touches)
+        }
+    }
+
+    package func forgetTouch(for access: AccessControl) { touches?.forget(access.securityKeyCredential.value) }
 
     static func invalidation(_ code: HardwareKeyError.Code) -> HardwareKeyError {
         HardwareKeyError(code, "The authentication context was invalidated. Try again.")
@@ -84,14 +131,18 @@ public final class AuthenticationContext: Sendable {
         state.withLock { if $0.attempts[wrappedKey]?.acceptedAt != nil { $0.attempts[wrappedKey] = nil } }
     }
 
-    /// Drops them all. A given PIN stays.
+    /// Drops them all, and all touches. A given PIN stays.
     package func forgetRememberedPINs() {
+        touches?.forgetAll()
         state.withLock { $0.attempts = $0.attempts.filter { $0.value.acceptedAt == nil } }
     }
 
     /// A context that presents `pin` and shares this one's approver.
-    package func presenting(_ pin: PIN?) -> AuthenticationContext {
-        AuthenticationContext(presenting: pin, approvingAs: self)
+    package func presenting(_ pin: PIN?, isCombined: Bool = false)
+        -> AuthenticationContext
+    {
+        AuthenticationContext(
+            presenting: pin, approvingAs: self, isCombined: isCombined)
     }
 
     package func newPIN(forKeyNamed name: String?, publicKey: P256PublicKey?) async throws -> PIN {

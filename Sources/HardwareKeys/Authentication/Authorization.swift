@@ -26,6 +26,11 @@ public struct Authorization: Sendable {
     private let reason: String
     private let share: Share?
     private let round: Int
+    /// One touch serves all of an operation.
+    private let touched = Locked<SecurityKeySecret?>(nil)
+    /// What the context gave, where the store got that combined with a security key's secret.
+    private let uncombinedPIN = Locked<PIN?>(nil)
+    private var needsTouch: Bool { accessControl.requiresSecurityKey && !key.authentication.presentsCombinedPIN }
     private var attempt: PINAttempt? { share?.attempt }
 
     /// Takes PINs and approvals from the key's authentication context. Make one for each request that tests a store.
@@ -38,12 +43,14 @@ public struct Authorization: Sendable {
         self.reason = reason
         round = key.authentication.questions.round
         // Joined at once, so that operations started together share a prompt however long they queue.
-        share = key.accessControl.requiresPIN ? Share(in: key) : nil
+        let access = key.accessControl
+        let takesPINFromContext = key.authentication.presentsCombinedPIN ? access.needsSecret : access.requiresPIN
+        share = takesPINFromContext ? Share(in: key) : nil
     }
 
     func finish() { share?.giveUp() }
 
-    /// Runs `body` with the key's PIN, or with nil if it has none.
+    /// Runs `body` with the key's PIN, or with nil if it has none. A security key's secret comes as part of it.
     ///
     /// Present the PIN once, and throw ``HardwareKeyError/Code/wrongPIN`` if the hardware refuses it.
     public func withPIN<Value>(_ body: (PIN?) async throws -> Value) async throws -> Value {
@@ -52,6 +59,30 @@ public struct Authorization: Sendable {
 
     /// - Parameter beforeAsking: Runs only if someone is about to be prompted, to spare them that during a lockout.
     package func withPIN<Value>(beforeAsking: () async throws -> Void, _ body: (PIN?) async throws -> Value)
+        async throws -> Value
+    {
+        guard needsTouch else { return try await withContextsPIN(beforeAsking, body) }
+        try await beforeAsking()
+        let nothingMore: () async throws -> Void = {}
+        return try await withContextsPIN(nothingMore) { pin in
+            uncombinedPIN.withLock { $0 = pin }
+            return try await body(try await combined(pin))
+        }
+    }
+
+    /// What the store takes for `pin`.
+    func combined(_ pin: PIN?) async throws -> PIN? {
+        guard needsTouch else { return pin }
+        if let secret = touched.withLock({ $0 }) { return try secret.combined(with: pin) }
+        let (stored, purpose) = (accessControl.securityKeyCredential.value, "\(reason) (\(key.label))")
+        let secret = try await key.authentication.touch(since: round) { try await $0.secret(of: stored, to: purpose) }
+        touched.withLock { $0 = secret }
+        return try secret.combined(with: pin)
+    }
+
+    private func asTheContextKnowsIt(_ pin: PIN?) -> PIN? { needsTouch ? uncombinedPIN.withLock { $0 } : pin }
+
+    private func withContextsPIN<Value>(_ beforeAsking: () async throws -> Void, _ body: (PIN?) async throws -> Value)
         async throws -> Value
     {
         guard let attempt else { return try await body(nil) }
@@ -75,7 +106,7 @@ public struct Authorization: Sendable {
 
     /// Tells the context how `pin` fared, when `withPIN` had already thrown because its task was cancelled.
     package func noteLateFailure(_ error: any Error, of pin: PIN?) {
-        guard let attempt, let pin else { return }
+        guard let attempt, let pin = asTheContextKnowsIt(pin) else { return }
         attempt.note(error)
         guard let error = error as? HardwareKeyError, error.code == .wrongPIN else { return }
         let context = key.authentication
@@ -84,6 +115,8 @@ public struct Authorization: Sendable {
         context.leave(current, on: key.dataRepresentation)
         context.learn(error, by: key.dataRepresentation)
     }
+
+    package var accessControl: AccessControl { key.accessControl }
 
     /// How long the hardware should accept an answer to a challenge.
     public var approvalLifetime: Duration { key.authentication.approvalLifetime }

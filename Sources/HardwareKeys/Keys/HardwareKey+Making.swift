@@ -21,28 +21,35 @@ extension HardwareKey {
         try requireP256Key()
     }
 
+    /// A new key, and how to use it once without asking for anything again.
+    package struct Made: Sendable {
+        package let key: HardwareKey
+        /// With any security key's secret in it.
+        package let combinedPIN: PIN?
+    }
+
     /// - Parameters:
     ///   - existing: Nil to have the hardware make the secret.
     package static func create(
         in store: any HardwareKeyStore, _ options: KeyOptions, from existing: ExistingKey? = nil, name: String?,
         authentication: AuthenticationContext, pin givenPIN: PIN? = nil
-    ) async throws -> (key: HardwareKey, pin: PIN?) {
+    ) async throws -> Made {
         try await store.observing(existing == nil ? "createKey" : "importKey", keyName: name) {
             try options.checkUsage(fitting: existing)
             try store.checkCanKeep(options)
             let make = try store.maker(of: existing)
             try Task.checkCancellation()
-            var pin = options.accessControl.requiresPIN ? givenPIN : nil
-            if options.accessControl.requiresPIN, pin == nil {
-                try await store.checkAvailability()  // Nobody should choose a PIN in vain.
-                pin = try await authentication.newPIN(forKeyNamed: name, publicKey: nil)
+            var options = options
+            let secrets = try await authentication.secrets(forNew: &options.accessControl, named: name, given: givenPIN)
+            {
+                try await store.checkAvailability()  // Nobody should be asked in vain.
             }
             var key = try HardwareKey(
-                ofAnyKind: try await make(options, pin), in: store, authentication: authentication)
+                ofAnyKind: try await make(options, secrets.combined), in: store, authentication: authentication)
             try key.checkIsAsAsked(options, existing)
             key.name = name
-            if let pin { authentication.learn(pin, of: key.dataRepresentation) }
-            return (key, pin)
+            if let pin = secrets.pin { authentication.learn(pin, of: key.dataRepresentation) }
+            return Made(key: key, combinedPIN: secrets.combined)
         }
     }
 
@@ -65,6 +72,24 @@ extension HardwareKey {
         guard attributes.options.encoded == options.encoded, hasRightOrigin, hasRightPublicKey else {
             throw HardwareKeyError(.hardwareFailure, "The store made a key with other options than were asked for.")
         }
+    }
+}
+
+extension AuthenticationContext {
+    /// Also records in `access` how to get the security key's secret again.
+    fileprivate func secrets(
+        forNew access: inout AccessControl, named name: String?, given: PIN?, beforeAsking: () async throws -> Void
+    ) async throws -> (pin: PIN?, combined: PIN?) {
+        if presentsCombinedPIN, access.needsSecret, given != nil { return (nil, given) }
+        var pin = access.requiresPIN ? given : nil
+        let asksForPIN = access.requiresPIN && pin == nil
+        if asksForPIN || access.requiresSecurityKey { try await beforeAsking() }
+        if asksForPIN { pin = try await newPIN(forKeyNamed: name, publicKey: nil) }
+        guard access.requiresSecurityKey else { return (pin, pin) }
+        let purpose = "protect \(name.map { "the key \($0.quoted)" } ?? "a new key")"
+        let (secret, stored) = try await touch(since: questions.round) { try await $0.enroll(to: purpose) }
+        access.securityKeyCredential.value = stored
+        return (pin, try secret.combined(with: pin))
     }
 }
 

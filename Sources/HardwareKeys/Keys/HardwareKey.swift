@@ -157,10 +157,12 @@ public struct HardwareKey: Sendable {
         let chosen = Locked(newPIN)
         let wrapped = try await authorized("changePIN", to: "change its PIN") { authorization in
             let source: @Sendable () async throws -> PIN = {
-                if let newPIN { return newPIN }
-                let pin = try await authentication.newPIN(forKeyNamed: name, publicKey: publicKey)
+                let pin =
+                    if let newPIN { newPIN } else {
+                        try await authentication.newPIN(forKeyNamed: name, publicKey: publicKey)
+                    }
                 chosen.withLock { $0 = pin }
-                return pin
+                return try await authorization.combined(pin) ?? pin
             }
             return try await store.changePIN(
                 PINChangeRequest(wrappedKey: dataRepresentation, newPIN: source, authorization: authorization))
@@ -200,7 +202,7 @@ public struct HardwareKey: Sendable {
         try Task.checkCancellation()
         let authorization = Authorization(for: self, reason: reason ?? action)
         defer { authorization.finish() }
-        guard accessControl.requiresPIN || accessControl.approver != nil else { return try await body(authorization) }
+        guard accessControl.asksSomeone else { return try await body(authorization) }
         // Such a key's uses take turns. One that has the turn must not need the pool, which synchronous uses may fill.
         return try await withTaskExecutorPreference(OffPoolExecutor.shared) { try await body(authorization) }
     }

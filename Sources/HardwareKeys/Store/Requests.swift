@@ -4,7 +4,7 @@ public import FoundationEssentials
 public struct KeyCreationRequest: Sendable {
     /// The key's usage and access control. The store has declared support for every condition in it.
     public let options: KeyOptions
-    /// The key's PIN. It is there exactly when the access control requires one.
+    /// The key's PIN. It is there exactly when the access control requires one, or a security key.
     public let pin: PIN?
 
     /// Creates a request, for testing a store.

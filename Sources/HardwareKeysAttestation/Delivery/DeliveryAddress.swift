@@ -94,6 +94,7 @@ public struct DeliveryAddress: Sendable {
     )
         throws -> Data
     {
+        try Parcel.checkCanBeSent(with: accessControl)
         let options = KeyOptions(usage: usage ?? key.usualUsage, accessControl: accessControl)
         return try Parcel(key, options: options, pin: pin, to: publicKey).encoded()
     }

@@ -72,6 +72,13 @@ extension AttestationVerifier {
     private func checkAccessControl(of key: PublicArea) throws {
         let access = policy.accessControl
         guard access != .unrestricted else { return }
+        guard access.conditions.isDisjoint(with: [.securityKey]) else {
+            throw HardwareKeyError(
+                .wrongAccessControl,
+                "An attestation cannot prove a security key. Do not demand one.")
+        }
+        // A security key's secret shows in the policy as a PIN does, but its wrong tries are not counted.
+        guard !access.requiresPIN || !key.attributes.contains(.noDA) else { throw unbound }
         func isGoverned(withPIN: Bool) throws -> Bool {
             let expected = KeyPolicy(
                 requiresPIN: withPIN, registers: access.bootState?.registers,

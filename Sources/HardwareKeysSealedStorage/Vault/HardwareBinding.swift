@@ -21,14 +21,15 @@ struct HardwareBinding: Sendable {
         in store: any HardwareKeyStore, accessControl: AccessControl, authentication: AuthenticationContext,
         pin: PIN? = nil
     ) async throws -> HardwareBinding {
-        let (key, pin) = try await HardwareKey.create(
+        let made = try await HardwareKey.create(
             in: store, KeyOptions(usage: .agreement, accessControl: accessControl), name: keyName,
             authentication: authentication, pin: pin)
         do {
             return try await HardwareBinding(
-                unlocking: key.authenticated(by: authentication.presenting(pin), reason: "set up the vault"))
+                unlocking: made.key.authenticated(
+                    by: authentication.presenting(made.combinedPIN, isCombined: true), reason: "set up the vault"))
         } catch {
-            await key.discard()
+            await made.key.discard()
             throw error
         }
     }

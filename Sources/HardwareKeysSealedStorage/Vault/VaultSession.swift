@@ -76,7 +76,7 @@ final class VaultSession: Sendable {
             (state.unlocked, state.lastUse) = (unlocked, .now)
             return true
         }
-        if isKept { lockIfIdle() } else { authentication.forgetPIN(of: unlocked.record.wrappedKey) }
+        if isKept { lockIfIdle() } else { forgetCredentials(of: unlocked.record) }
     }
 
     func lock() {
@@ -84,7 +84,12 @@ final class VaultSession: Sendable {
             state.epoch &+= 1
             return state.unlocked.take()
         }
-        if let old { authentication.forgetPIN(of: old.record.wrappedKey) }
+        if let old { forgetCredentials(of: old.record) }
+    }
+
+    private func forgetCredentials(of record: VaultRecord) {
+        authentication.forgetPIN(of: record.wrappedKey)
+        authentication.forgetTouch(for: record.accessControl)
     }
 
     /// Locks now, or sets the timer to look again.

@@ -23,7 +23,7 @@ extension TPM2KeyStore {
                 .unsupported,
                 "The \(key.label) was imported, and programs that read TSS2 key files cannot load such a key.")
         }
-        guard wrapped.policy == nil else {
+        guard wrapped.policy == nil, !wrapped.accessControl.requiresSecurityKey else {
             throw HardwareKeyError(
                 .unsupported,
                 "The \(key.label) requires \(key.accessControl.conditions.subtracting(.pin).summary), which programs that read TSS2 key "

@@ -9,7 +9,7 @@ import HardwareKeysTPM2Wire
 extension TPM2KeyStore: HardwareKeyStore {
     /// All conditions.
     public var supportedConditions: AccessConditions {
-        [.pin, .bootState, .bootAuthority, .kernelAuthority, .approver]
+        [.pin, .bootState, .bootAuthority, .kernelAuthority, .approver, .securityKey]
     }
 
     /// Returns if the TPM answers a command.

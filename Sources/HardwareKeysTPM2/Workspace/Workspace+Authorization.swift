@@ -83,7 +83,7 @@ extension Workspace {
                 try esys.policySigned(session, by: $0, signature: approval.signature, seconds: approval.seconds)
             }
         }
-        if access.requiresPIN { try esys.policyAuthValue(session) }
+        if access.needsSecret { try esys.policyAuthValue(session) }
         if policy.namedCommands.contains(code) { try esys.policyCommandCode(session, code) }
         try esys.policyOR(session, branches: try policy.branches)
     }

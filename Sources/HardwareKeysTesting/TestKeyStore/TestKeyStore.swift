@@ -37,7 +37,8 @@ public final class TestKeyStore: PINChangingKeyStore, BootMeasuringKeyStore {
     ///   - seed: Stores with equal seeds stand for the same hardware. By default each store is another.
     ///   - conditions: Leave some out to see how your code copes with lesser hardware.
     public init(
-        seed: String = UUID().uuidString, supporting conditions: AccessConditions = [.pin, .bootState, .approver]
+        seed: String = UUID().uuidString,
+        supporting conditions: AccessConditions = [.pin, .bootState, .approver, .securityKey]
     ) {
         let hardware = SoftwareKeyStore(seed: seed, supporting: conditions)
         supportedConditions = hardware.supportedConditions

@@ -16,9 +16,10 @@ struct ImportedKeyTests {
     @Test func everyCombinationOfConditionsHoldsForEveryKindOfKey() async throws {
         try await TestTPM.with { tpm in
             let signer = try SoftwareKey()
-            let context = try AuthenticationContext.approving(as: signer)
-            for bits in Array(UInt8(0)..<16) {
-                let access = try await tpm.access(AccessConditions(rawValue: bits), signer: signer)
+            let context = try AuthenticationContext.approving(as: signer).using(SoftwareSecurityKey())
+            for bits in Array(UInt8(0)..<16) + [32, 47] {
+                var access = try await tpm.access(AccessConditions(rawValue: bits), signer: signer)
+                access.requiresSecurityKey = bits & 32 != 0
                 let imported = try await HardwareHMACKey(
                     importing: ExistingKey(hmacKey: secret), into: tpm.store, accessControl: access,
                     authentication: context)
