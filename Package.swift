@@ -10,7 +10,7 @@ func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
 }
 
 let libraries = [
-    "", "TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing", "Home",
+    "", "TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing", "FIDO2", "Home",
     "Kit",
 ]
 .map { "HardwareKeys" + $0 }
@@ -31,6 +31,7 @@ let package = Package(
         .systemLibrary(name: "CHardwareKeysSQLite"),
         .systemLibrary(name: "CHardwareKeysTSS"),
         .systemLibrary(name: "CHardwareKeysPostgres"),
+        .systemLibrary(name: "CHardwareKeysFIDO2"),
         .target(name: "CHardwareKeysSystem"),
         .target(name: "CHardwareKeysQuickStart", dependencies: ["CHardwareKeysOpenSSL"]),
 
@@ -50,6 +51,7 @@ let package = Package(
             "HardwareKeysPostgres",
             ["HardwareKeysAttestation", .target(name: "CHardwareKeysPostgres", condition: .when(traits: ["Postgres"]))]),
         module("HardwareKeysTesting", ["HardwareKeysAttesting"]),
+        module("HardwareKeysFIDO2", ["HardwareKeys", "CHardwareKeysFIDO2"]),
         module("HardwareKeysSSH", ["HardwareKeys"]),
         module("HardwareKeysAge", ["HardwareKeysECIES"]),
         module(
@@ -58,8 +60,8 @@ let package = Package(
                 "HardwareKeysTPM2", "HardwareKeysSSH", "HardwareKeysSealedStorage", "HardwareKeysAttestation",
             ]),
         module(
-            "HardwareKeysKit", ["HardwareKeysHome", "HardwareKeysECIES", "HardwareKeysIdentity"]),
-        module("HardwareKeysProgram", ["HardwareKeysHome", "CHardwareKeysQuickStart"]),
+            "HardwareKeysKit", ["HardwareKeysHome", "HardwareKeysECIES", "HardwareKeysIdentity", "HardwareKeysFIDO2"]),
+        module("HardwareKeysProgram", ["HardwareKeysHome", "HardwareKeysFIDO2", "CHardwareKeysQuickStart"]),
 
         .executableTarget(
             name: "hwkey",

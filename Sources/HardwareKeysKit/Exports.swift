@@ -4,6 +4,7 @@
 @_exported public import HardwareKeys
 @_exported public import HardwareKeysAttestation
 @_exported public import HardwareKeysECIES
+@_exported public import HardwareKeysFIDO2
 @_exported public import HardwareKeysHome
 @_exported public import HardwareKeysIdentity
 @_exported public import HardwareKeysSealedStorage

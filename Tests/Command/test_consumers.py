@@ -5,7 +5,18 @@ import shutil
 
 from support import ROOT
 
-LIBRARIES = ["TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing", "Home", "Kit"]
+LIBRARIES = [
+    "TPM2",
+    "ECIES",
+    "SealedStorage",
+    "Identity",
+    "Attestation",
+    "Postgres",
+    "Testing",
+    "FIDO2",
+    "Home",
+    "Kit",
+]
 
 
 def add_snippets(examples):

@@ -20,13 +20,14 @@ struct ImportRuleTests {
         "Attestation": ["Attesting", "TPM2Wire", "SQLite"],
         "Postgres": ["Attestation", "CPostgres"],
         "Testing": ["Attesting"],
+        "FIDO2": ["", "CFIDO2"],
         "SSH": [""],
         "Age": ["ECIES"],
         "hwkey": ["Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
         "age-plugin-hwkey": ["Program", "Age"],
         "Home": ["TPM2", "SSH", "SealedStorage", "Attestation"],
-        "Kit": ["Home", "ECIES", "Identity"],
-        "Program": ["Home", "CSystem", "CQuickStart"],
+        "Kit": ["Home", "ECIES", "Identity", "FIDO2"],
+        "Program": ["Home", "FIDO2", "CSystem", "CQuickStart"],
     ]
 
     private static func reachable(from target: String) -> Set<String> {

@@ -1,0 +1,212 @@
+import CHardwareKeysFIDO2
+import FoundationEssentials
+import Glibc
+import HardwareKeys
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+import HardwareKeysSystem
+
+/// One open token. Its calls block, and all but `cancel` come one at a time.
+final class Token: @unchecked Sendable {
+    enum Verification {
+        case none, sensor
+        case pin(PIN)
+    }
+
+    private static let relyingParty = "hwkey"
+    private static let mostTokens = 16
+    private static let answerTime = Duration.seconds(5)
+    private static let (es256, hmacSecret): (Int32, Int32) = (-7, 1)
+    private static let (no, yes): (UInt32, UInt32) = (1, 2)
+    private static let (userPresent, userVerified): (UInt8, UInt8) = (1, 4)
+    /// Nothing checks the token's signatures, so they need no challenge.
+    private static let noChallenge = [UInt8](repeating: 0, count: 32)
+
+    private static let library: hwk_libfido2? = {
+        var functions = hwk_libfido2()
+        return hwk_load_libfido2(&functions) ? functions : nil
+    }()
+
+    private let fido: hwk_libfido2
+    private var device: OpaquePointer?
+
+    /// At least one.
+    static func all(at path: String?) throws -> [Token] {
+        guard let fido = library else {
+            throw refusal("A security key is needed, and so is libfido2 1.9 or later. Install it.")
+        }
+        let paths = try path.map { [$0] } ?? pluggedIn(fido)
+        let tokens = paths.compactMap { Token(at: $0, fido) }
+        guard tokens.isEmpty else { return tokens }
+        let existing = paths.first { FileSystem.mode(of: $0) != nil }
+        throw refusal(
+            existing.map {
+                "The security key at \($0.quoted) cannot be opened, or does not speak FIDO2. Check the rights on it."
+            }
+                ?? "No security key is plugged in, or this user may not open it. Plug it in, and try again.")
+    }
+
+    private static func pluggedIn(_ fido: hwk_libfido2) throws -> [String] {
+        var (list, count) = (fido.dev_info_new(mostTokens), 0)
+        defer { fido.dev_info_free(&list, mostTokens) }
+        guard list != nil, fido.dev_info_manifest(list, mostTokens, &count) == 0 else { return [] }
+        return (0..<count).compactMap { fido.dev_info_path(fido.dev_info_ptr(list, $0)).map { String(cString: $0) } }
+    }
+
+    private init?(at path: String, _ fido: hwk_libfido2) {
+        (self.fido, device) = (fido, fido.dev_new())
+        guard device != nil else { return nil }
+        if (FileSystem.mode(of: path) ?? 0) & S_IFMT == S_IFSOCK {
+            let status = withUnsafePointer(to: SocketReports.functions) {
+                fido.dev_set_io_functions(device, OpaquePointer($0))
+            }
+            guard status == 0 else { return nil }
+        }
+        limitWait(to: Self.answerTime)
+        guard fido.dev_open(device, path) == 0, fido.dev_is_fido2(device) else { return nil }
+    }
+
+    deinit {
+        if device != nil { _ = fido.dev_close(device) }
+        fido.dev_free(&device)
+    }
+
+    var hasPIN: Bool { fido.dev_has_pin(device) }
+    var hasSensor: Bool { fido.dev_has_uv(device) }
+
+    /// Stops it from waiting for a touch.
+    func cancel() { _ = fido.dev_cancel(device) }
+
+    func makeCredential(verifying verification: Verification, timeout: Duration) throws -> Data {
+        var request = fido.cred_new()
+        defer { fido.cred_free(&request) }
+        guard request != nil else { throw Failure.system("ask the security key", ENOMEM) }
+        let user = Array(try OpenSSL.randomData(count: 16))
+        try check(fido.cred_set_type(request, Self.es256))
+        try check(fido.cred_set_clientdata_hash(request, Self.noChallenge, Self.noChallenge.count))
+        try check(fido.cred_set_rp(request, Self.relyingParty, nil))
+        try check(fido.cred_set_user(request, user, user.count, Self.relyingParty, nil, nil))
+        try check(fido.cred_set_extensions(request, Self.hmacSecret))
+        if case .sensor = verification { try check(fido.cred_set_uv(request, Self.yes)) }
+        try awaitTouch(verification, timeout) { fido.dev_make_cred(device, request, $0) }
+        guard let identifier = fido.cred_id_ptr(request) else { throw Self.lacksExtension }
+        return Data(bytes: identifier, count: fido.cred_id_len(request))
+    }
+
+    /// The one that has the credential. Needs no touch.
+    static func holder(of identifier: Data, among tokens: [Token]) throws -> Token? {
+        // Some will not say without their user. Such a one is asked in earnest, but only if no other says yes.
+        let evasions = [Status.pinRequired, Status.touchRequired, Status.unsupportedOption]
+        let answers = try tokens.map { (token: $0, status: try $0.lookUp(identifier)) }
+        let sure = answers.first { $0.status == 0 }
+        let possible = answers.filter { evasions.contains($0.status) }
+        guard sure != nil || possible.count <= 1 else {
+            throw refusal(
+                "Several security keys are plugged in, and would not say which is the one. Leave only that one.")
+        }
+        return (sure ?? possible.first)?.token
+    }
+
+    private func lookUp(_ identifier: Data) throws -> Int32 {
+        try withAssertion(for: identifier) { request in
+            try check(fido.assert_set_up(request, Self.no))
+            return fido.dev_get_assert(device, request, nil)
+        }
+    }
+
+    func secret(of identifier: Data, salt: Data, verifying verification: Verification, timeout: Duration) throws
+        -> SecretBytes
+    {
+        try withAssertion(for: identifier) { request in
+            try check(fido.assert_set_extensions(request, Self.hmacSecret))
+            try check(fido.assert_set_hmac_salt(request, Array(salt), salt.count))
+            try check(fido.assert_set_up(request, Self.yes))
+            if case .sensor = verification { try check(fido.assert_set_uv(request, Self.yes)) }
+            try awaitTouch(verification, timeout) { fido.dev_get_assert(device, request, $0) }
+            var demanded = Self.userPresent | Self.userVerified
+            if case .none = verification { demanded = Self.userPresent }
+            guard fido.assert_flags(request, 0) & demanded == demanded else {
+                throw Self.refusal("The security key answered without checking its user. Use another.")
+            }
+            guard let secret = fido.assert_hmac_secret_ptr(request, 0) else { throw Self.lacksExtension }
+            return SecretBytes(UnsafeRawBufferPointer(start: secret, count: fido.assert_hmac_secret_len(request, 0)))
+        }
+    }
+
+    private func withAssertion<Value>(for identifier: Data, _ body: (OpaquePointer?) throws -> Value) throws -> Value {
+        var request = fido.assert_new()
+        defer { fido.assert_free(&request) }
+        guard request != nil else { throw Failure.system("ask the security key", ENOMEM) }
+        try check(fido.assert_set_clientdata_hash(request, Self.noChallenge, Self.noChallenge.count))
+        try check(fido.assert_set_rp(request, Self.relyingParty))
+        try check(fido.assert_allow_cred(request, Array(identifier), identifier.count))
+        return try body(request)
+    }
+
+    private func awaitTouch(_ verification: Verification, _ timeout: Duration, _ call: (UnsafePointer<CChar>?) -> Int32)
+        throws
+    {
+        limitWait(to: timeout)
+        let start = ContinuousClock.now
+        var status: Int32
+        if case .pin(let pin) = verification {
+            status = try SecretBuffer(joining: [pin.bytes, Data([0])]).withUnsafeBytes {
+                call($0.bindMemory(to: CChar.self).baseAddress)
+            }
+        } else {
+            status = call(nil)
+        }
+        try Task.checkCancellation()
+        // libfido2 has one error for silence and for a token that has gone.
+        if status == Status.nothingReceived, .now - start > timeout * 0.9 {
+            cancel()
+            status = Status.userTimeout
+        }
+        try check(status)
+    }
+
+    private func limitWait(to timeout: Duration) {
+        _ = fido.dev_set_timeout(device, Int32(clamping: Int(timeout / .milliseconds(1))))
+    }
+
+    private func check(_ status: Int32) throws {
+        guard status != 0 else { return }
+        let name = fido.strerr(status).map { String(cString: $0) } ?? "\(status)"
+        var error = Self.refusal(
+            Status.explanations[status] ?? "The security key failed (\(name.escaped)). Plug it in again.")
+        error.backendStatus = UInt32(bitPattern: status)
+        throw error
+    }
+
+    static func wantsPIN(_ error: HardwareKeyError) -> Bool {
+        [Status.pinRequired, Status.sensorBlocked].contains { error.backendStatus == UInt32(bitPattern: $0) }
+    }
+
+    static func refusal(_ message: String) -> HardwareKeyError { HardwareKeyError(.notApproved, message) }
+
+    private static let lacksExtension = refusal("The security key lacks the hmac-secret extension. Use another.")
+}
+
+/// CTAP's codes, and libfido2's own below zero.
+private enum Status {
+    static let nothingReceived: Int32 = -2
+    static let unsupportedOption: Int32 = 0x2b
+    static let userTimeout: Int32 = 0x2f
+    static let pinRequired: Int32 = 0x36
+    static let touchRequired: Int32 = 0x3b
+    static let sensorBlocked: Int32 = 0x3c
+
+    private static let late = "The security key was not touched in time. Try again."
+    static let explanations: [Int32: String] = [
+        userTimeout: late, 0x3a: late,
+        0x27: "The security key was not touched in time, or refused. Try again.",
+        0x2e: "The security key is not the one that the key was made with, or was reset. Plug in that one.",
+        0x31: "The security key's own PIN was wrong. It allows only a few tries, and none of the TPM's was spent.",
+        0x32: "The security key's PIN is blocked for good. Recover the vault, or make a new key.",
+        0x34: "The security key takes no more PINs for now. Plug it in again.",
+        0x3f: "The security key did not recognize the finger. Try again.",
+        pinRequired:
+            "The security key now demands a PIN, which it did not when the key was made. Turn off its alwaysUv option.",
+        sensorBlocked: "The security key's sensor is blocked. Unblock it with its PIN.",
+    ]
+}
