@@ -22,10 +22,16 @@ package struct AgePlugin: Sendable {
 
     /// Has age ask for the PIN.
     package var prompt: AuthenticationContext.Prompt {
-        { request in
-            let question = "PIN for \((request.keyName ?? "").quoted):".utf8Data
-            return try await offload { try channel.ask(["request-secret"], body: question) }.map(PIN.init(bytes:))
-        }
+        { try await askPIN("PIN for \(($0.keyName ?? "").quoted):") }
+    }
+
+    @Sendable package func askSecurityKeysPIN() async throws -> PIN? { try await askPIN("The security key's own PIN:") }
+
+    /// If age has gone, the next question finds that out.
+    @Sendable package func tell(_ message: String) { _ = try? channel.ask(["msg"], body: message.utf8Data) }
+
+    private func askPIN(_ question: String) async throws -> PIN? {
+        try await offload { try channel.ask(["request-secret"], body: question.utf8Data) }.map(PIN.init(bytes:))
     }
 
     /// `recipient-v1`, which needs no hardware.

@@ -25,6 +25,7 @@ enum Main {
             channel: AgeChannel(read: readInput, write: { try File.standardOutput.write($0) }),
             describing: Hints.forShell)
         let authentication = AuthenticationContext(prompt: plugin.prompt, approver: Environment.approver())
+            .using(Program.securityKey(askPIN: plugin.askSecurityKeysPIN, announce: plugin.tell))
         do {
             let home = Result { try Home(authentication: authentication) }
             switch try Program.arguments().joined(separator: "=") {

@@ -69,6 +69,7 @@ private func wrap(_ call: Invocation) async throws {
         throw HardwareKeyError.usage("-o names the key's file, which the parcel would replace. Name another.")
     }
     let (usage, access) = (try call.keyUsage(), try await call.accessControl(readingTPM: false))
+    try Parcel.checkCanBeSent(with: access)
     let (contents, output) = (try call.contents(call.name, "The address"), try call.output(.text))
     let roots = try call[.addressRoots].map { try TrustedRoots(contentsOf: URL(literalPath: $0)) }
     let address = try address(in: contents, certifiedBy: roots, forHost: call[.host])

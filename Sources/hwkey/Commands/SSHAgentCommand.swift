@@ -10,6 +10,8 @@ extension Option {
         "key", "NAME", help: "Serve only this key; all signing keys by default.", repeatable: true)
     fileprivate static let rememberPIN = Option(
         "remember-pin", "SECONDS", help: "How long a PIN is used without asking again; 60 by default.")
+    static let rememberTouch = Option(
+        "remember-touch", "SECONDS", help: "How long a security key's touch serves for its key; 0 by default.")
     fileprivate static let confirm = Option(
         "confirm", help: "Ask before each signature. No answer in a minute, or --timeout, is no.")
     fileprivate static let proxy = Option("proxy", "SOCKET", help: "Pass other keys and ssh-add on to the agent there.")
@@ -23,7 +25,7 @@ extension Command {
     static let sshAgent = Command(
         "ssh-agent", "Serve the signing keys to ssh and git.",
         details: "It stays in the foreground, and asks for PINs through SSH_ASKPASS. ssh-add -x locks it.",
-        options: [.socket, .servedKey, .rememberPIN, .confirm, .proxy, .askOnTerminal, .signAnything],
+        options: [.socket, .servedKey, .rememberPIN, .rememberTouch, .confirm, .proxy, .askOnTerminal, .signAnything],
         example: "hwkey ssh-agent --socket \"$XDG_RUNTIME_DIR/hwkey/agent\"", run: serveSSH)
 }
 

@@ -3,6 +3,7 @@ import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysHome
+import HardwareKeysProgram
 import HardwareKeysSealedStorage
 import HardwareKeysSystem
 import HardwareKeysTPM2
@@ -198,7 +199,8 @@ private func serveSecrets(_ call: Invocation) async throws {
     let noPIN = HardwareKeyError(.pinRequired, "It needs a PIN, and the server asks nobody. Start it with --pin-file.")
     let context = AuthenticationContext(
         pin: try call.pin(), prompt: { _ in throw noPIN },
-        approver: Environment.approver(command: call[.approverCommand]))
+        approver: Environment.approver(command: call[.approverCommand])
+    ).using(Program.securityKey(announce: { Console.log($0) }))
     let listener = try call.listen { "The server is listening on \($0)." }
     try await call.home.authenticated(by: context).serveCredentials(on: listener, log: Console.log)
 }

@@ -14,7 +14,9 @@ extension Option {
             "Require a boot state that this key has approved: a P-256 key, or the RSA key that signs a unified kernel image."
     )
     static let approver = Option("approver", "PUBLIC", help: "Require a fresh signature by this key for each use.")
-    static let access = [pin, pcrs, bootAuthority, approver]
+    static let securityKey = Option(
+        "security-key", help: "Require a touch of the FIDO2 security key that is plugged in, for each use.")
+    static let access = [pin, pcrs, bootAuthority, approver, securityKey]
     static let ownerPasswordFile = Option(
         "owner-password-file", "FILE",
         help: "Read the TPM's owner password, if it is needed, from a file instead of asking.")
@@ -27,6 +29,7 @@ extension Invocation {
     func accessControl(readingTPM: Bool = true) async throws -> AccessControl {
         var access = try await signerConditions()
         access.requiresPIN = has(.pin) || has(.pinFile) || has(.newPINFile)
+        access.requiresSecurityKey = has(.securityKey)
         if let list = self[.pcrs] {
             access.bootState = try await bootState(list, readingTPM: readingTPM).warningOfWeakRegisters()
         }
@@ -82,6 +85,7 @@ struct AccessReport: Encodable {
     let bootAuthority: P256PublicKey?
     let kernelAuthority: KernelAuthority?
     let approver: P256PublicKey?
+    let securityKey: Bool?
 
     init(_ access: AccessControl) {
         pin = access.requiresPIN
@@ -89,5 +93,6 @@ struct AccessReport: Encodable {
         bootAuthority = access.bootAuthority
         kernelAuthority = access.kernelAuthority
         approver = access.approver
+        securityKey = access.requiresSecurityKey ? true : nil
     }
 }

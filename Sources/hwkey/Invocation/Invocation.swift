@@ -2,6 +2,7 @@ import FoundationEssentials
 import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysHome
+import HardwareKeysProgram
 import HardwareKeysSealedStorage
 import HardwareKeysSystem
 import Synchronization
@@ -86,7 +87,23 @@ final class Invocation: Sendable {
             prompt: { request in
                 if request.isNew, let newPIN { return newPIN }
                 return try await PINEntry.ask(request, prefersAskpass: memory != nil)
-            }, approver: Environment.approver(command: self[.approverCommand]))
+            }, approver: Environment.approver(command: self[.approverCommand])
+        ).using(
+            try securityKey(prefersAskpass: memory != nil),
+            rememberingTouches: .seconds(try number(.rememberTouch, in: 0...86400) ?? 0))
+    }
+
+    private func securityKey(prefersAskpass: Bool) throws -> any SecurityKey {
+        let unavailable = HardwareKeyError(
+            .notApproved, "The security key needs its own PIN, and there is no terminal to ask on. Set SSH_ASKPASS.")
+        return Program.securityKey(timeout: try number(.timeout, in: 1...86400).map(Duration.seconds)) {
+            try await Console.askSecret(
+                "The security key's own PIN", prefersAskpass: prefersAskpass, unavailable: unavailable
+            )
+            .map(PIN.init(bytes:))
+        } announce: {
+            Console.prompt($0)
+        }
     }
 
     /// The home, with PINs and approvals as the options and the terminal give them.

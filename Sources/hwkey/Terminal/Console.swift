@@ -23,6 +23,9 @@ enum Console {
         if !isQuiet { write(Hints.forShell(message)) }
     }
 
+    /// Something that the user must do now, so it is said even with --quiet.
+    static func prompt(_ message: String) { write(message) }
+
     static func warn(_ message: String) { write("Warning: " + Hints.forShell(message)) }
 
     /// For a server's trouble with one client.
