@@ -10,7 +10,7 @@ build_packages=(libtss2-dev libssl-dev libsqlite3-dev pkg-config)
 library_test_packages=(libpq-dev postgresql swtpm swtpm-tools tpm2-tools procps openssh-client)
 
 # shellcheck disable=SC2034
-command_test_packages=(openssl tpm2-openssl libengine-pkcs11-openssl age openssh-server systemd git zsh fish man-db strace )
+command_test_packages=(openssl tpm2-openssl libengine-pkcs11-openssl age openssh-server systemd git zsh fish man-db strace libfido2-dev)
 
 export LSAN_OPTIONS=suppressions=$PWD/Tests/leaks.supp:print_suppressions=0:malloc_context_size=80
 
