@@ -41,7 +41,7 @@ extension BootState: Codable {
 
 extension AccessControl: Codable {
     private enum CodingKeys: String, CodingKey {
-        case requiresPIN, bootState, bootAuthority, approver, requiresSecurityKey, kernelAuthority
+        case requiresPIN, bootState, bootAuthority, approver, isRevocable, requiresSecurityKey, kernelAuthority
     }
 
     /// A condition that is left out is not set. An unknown one is refused, since ignoring it would give less protection.
@@ -53,6 +53,7 @@ extension AccessControl: Codable {
             bootAuthority: try fields.decodeIfPresent(P256PublicKey.self, forKey: .bootAuthority),
             approver: try fields.decodeIfPresent(P256PublicKey.self, forKey: .approver))
         kernelAuthority = try fields.decodeIfPresent(KernelAuthority.self, forKey: .kernelAuthority)
+        isRevocable = try fields.decodeIfPresent(Bool.self, forKey: .isRevocable) ?? false
         requiresSecurityKey = try fields.decodeIfPresent(Bool.self, forKey: .requiresSecurityKey) ?? false
     }
 
@@ -64,6 +65,7 @@ extension AccessControl: Codable {
         try fields.encodeIfPresent(bootAuthority, forKey: .bootAuthority)
         try fields.encodeIfPresent(approver, forKey: .approver)
         try fields.encodeIfPresent(kernelAuthority, forKey: .kernelAuthority)
+        if isRevocable { try fields.encode(true, forKey: .isRevocable) }
         if requiresSecurityKey { try fields.encode(true, forKey: .requiresSecurityKey) }
     }
 }

@@ -47,6 +47,7 @@ extension AccessControl: CustomStringConvertible {
             bootAuthority.map { "boot authority " + $0.shortFingerprint },
             kernelAuthority.map { "kernel authority " + ((try? $0.fingerprint) ?? "").prefix(12) },
             approver.map { "approver " + $0.shortFingerprint }, requiresSecurityKey ? "security key" : nil,
+            isRevocable ? "revocable" : nil,
         ].compactMap { $0 }
         return parts.isEmpty ? "none" : parts.joined(separator: " and ")
     }

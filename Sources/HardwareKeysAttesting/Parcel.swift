@@ -67,7 +67,7 @@ package struct Parcel: Sendable {
     }
 
     package static func checkCanBeSent(with access: AccessControl) throws {
-        let needingHost = access.conditions.intersection([.securityKey])
+        let needingHost = access.conditions.intersection([.revocable, .securityKey])
         guard needingHost.isEmpty else {
             throw HardwareKeyError(
                 .unsupported,

@@ -123,6 +123,17 @@ extension ConformanceCheck {
             try await expectSigns(
                 try await HardwareKey(in: store, accessControl: AccessControl(bootState: present)))
         },
+        Self("ends all copies of a revocable key, and no other key") { store in
+            guard let doomed = try await key(in: store, .revocable) else { return }
+            let copy = try HardwareKey(dataRepresentation: doomed.dataRepresentation, in: store)
+            try await expectSigns(copy)
+            try await doomed.delete()
+            let newer = try await HardwareKey(in: store, accessControl: .revocable)
+            try await expectFailure(.foreignKey, when: "a key was deleted") { try await copy.signature(for: message) }
+            try await copy.delete()
+            try await expectSigns(newer)
+            try await newer.delete()
+        },
         Self("enforces a security key") { store in
             let context = AuthenticationContext.nonInteractive.using(SoftwareSecurityKey())
             guard let key = try await key(in: store, .securityKey, context) else { return }

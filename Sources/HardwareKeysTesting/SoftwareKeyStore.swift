@@ -16,6 +16,8 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
     }
 
     private static let maximumTries = 3
+    /// By seed, since stores with equal seeds stand for the same hardware. It lasts as long as the process.
+    private static let revokedKeys = Locked<[String: Set<[UInt8]>]>([:])
 
     /// The conditions given at creation.
     public let supportedConditions: AccessConditions
@@ -26,7 +28,8 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
     ///
     /// - Parameters:
     ///   - seed: Stores with equal seeds stand for the same hardware. By default each store is another.
-    ///   - conditions: Leave some out to see how your code copes with lesser hardware.
+    ///   - conditions: Leave some out to see how your code copes with lesser hardware. It can also do `revocable` and
+    ///     `securityKey`.
     public init(
         seed: String = UUID().uuidString, supporting conditions: AccessConditions = [.pin, .bootState, .approver]
     ) {
@@ -91,7 +94,14 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
     public func changePIN(_ request: PINChangeRequest) async throws -> Data {
         let secret = try await secret(of: request.wrappedKey, request.authorization)
         let old = try WrappedSoftwareKey(parsing: request.wrappedKey)
-        return try wrap(secret, old.attributes, pin: try await request.newPIN())
+        return try wrap(secret, old.attributes, pin: try await request.newPIN(), identity: old.identity)
+    }
+
+    /// Makes every copy of a revocable key useless, in all of this process's stores with this seed.
+    public func deleteKey(_ request: KeyDeletionRequest) async throws {
+        let wrapped = try WrappedSoftwareKey(parsing: request.wrappedKey)
+        guard wrapped.attributes.options.accessControl.isRevocable else { return }
+        Self.revokedKeys.withLock { _ = $0[seed, default: []].insert(Array(wrapped.identity)) }
     }
 
     /// Returns bytes from OpenSSL's generator.
@@ -104,9 +114,9 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
         try wrap(try key.key.privateKeyInfo, KeyAttributes(publicKey: key.publicKey, options: options), pin: pin)
     }
 
-    private func wrap(_ secret: Data, _ attributes: KeyAttributes, pin: PIN?) throws -> Data {
+    private func wrap(_ secret: Data, _ attributes: KeyAttributes, pin: PIN?, identity: Data? = nil) throws -> Data {
         let auth = try WrappedSoftwareKey.auth(for: pin, of: attributes)
-        return try WrappedSoftwareKey(secret, attributes: attributes, seed: seed, auth: auth)
+        return try WrappedSoftwareKey(secret, attributes: attributes, seed: seed, auth: auth, identity: identity)
             .encoded()
     }
 
@@ -139,6 +149,9 @@ public final class SoftwareKeyStore: PINChangingKeyStore, BootMeasuringKeyStore 
         guard try wrapped.wasMade(with: seed) else {
             throw HardwareKeyError(
                 .foreignKey, "The key was made by a software store with another seed. Use `SoftwareKeyStore(seed:)`.")
+        }
+        guard Self.revokedKeys.withLock({ $0[seed]?.contains(Array(wrapped.identity)) }) != true else {
+            throw HardwareKeyError(.foreignKey, "This copy was revoked: its key was deleted, or its vault was rotated.")
         }
         if let bound = wrapped.attributes.options.accessControl.bootState,
             case let changed = bound.differences(from: try bootState(of: Set(bound.registers.keys)).registers),

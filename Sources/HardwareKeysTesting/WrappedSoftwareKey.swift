@@ -17,10 +17,10 @@ struct WrappedSoftwareKey {
     private var box = Data()
 
     /// - Parameter secret: PKCS #8, or an HMAC key's bytes.
-    init(_ secret: Data, attributes: KeyAttributes, seed: String, auth: SecretBuffer?) throws {
+    init(_ secret: Data, attributes: KeyAttributes, seed: String, auth: SecretBuffer?, identity: Data? = nil) throws {
         self.attributes = attributes
         seedDigest = try Hash.sha256.digest(seed.utf8Data)
-        salt = try OpenSSL.randomData(count: 32)
+        salt = try (identity ?? OpenSSL.randomData(count: 16)) + OpenSSL.randomData(count: 16)
         box = try cipher(seed, auth).seal(secret, nonce: AEAD.zeroNonce, authenticating: header)
     }
 
@@ -48,6 +48,9 @@ struct WrappedSoftwareKey {
     static func auth(for pin: PIN?, of attributes: KeyAttributes) throws -> SecretBuffer? {
         attributes.origin == .imported ? try pin.map(PublicArea.standardParent.authValue) : pin?.bytes.buffer
     }
+
+    /// It stays when the PIN changes, and differs when the same secret is imported again.
+    var identity: Data { Data(salt.prefix(16)) }
 
     func encoded() throws -> Data { try (fitsFirstFormat ? Self.format : Self.laterFormat).frame(header + box) }
 

@@ -13,6 +13,8 @@ public struct AccessControl: Hashable, Sendable {
     public var kernelAuthority: KernelAuthority?
     /// A key that must sign a fresh challenge for each use, such as one on the owner's phone.
     public var approver: P256PublicKey?
+    /// Whether deleting the key, or rotating the vault, makes all of its copies useless. On a TPM that takes a counter.
+    public var isRevocable = false
     /// Whether each use needs a touch of the ``SecurityKey`` that is at hand when the key is made.
     public var requiresSecurityKey = false
     /// Set when the key is made, and kept with it. It is no condition of its own, so comparing ignores it.
@@ -34,12 +36,14 @@ public struct AccessControl: Hashable, Sendable {
     /// A PIN and nothing else.
     public static let pin = AccessControl(requiresPIN: true)
 
+    /// Revocable and nothing else.
+    public static let revocable = AccessControl(flags: .revocable)
     /// A security key and nothing else.
     public static let securityKey = AccessControl(flags: .securityKey)
 
     private init(flags: AccessConditions) {
         self.init(requiresPIN: flags.contains(.pin))
-        requiresSecurityKey = flags.contains(.securityKey)
+        (isRevocable, requiresSecurityKey) = (flags.contains(.revocable), flags.contains(.securityKey))
     }
 
     /// Whether the hardware demands a secret: a PIN, a security key's, or both in one.
@@ -57,6 +61,7 @@ public struct AccessControl: Hashable, Sendable {
         if bootAuthority != nil { conditions.insert(.bootAuthority) }
         if kernelAuthority != nil { conditions.insert(.kernelAuthority) }
         if approver != nil { conditions.insert(.approver) }
+        if isRevocable { conditions.insert(.revocable) }
         if requiresSecurityKey { conditions.insert(.securityKey) }
         return conditions
     }
@@ -135,6 +140,8 @@ public struct AccessConditions: OptionSet, Hashable, Sendable {
     public static let bootAuthority = AccessConditions(rawValue: 4)
     /// A fresh signature by a second key.
     public static let approver = AccessConditions(rawValue: 8)
+    /// Not having been deleted or replaced, whatever copies there are.
+    public static let revocable = AccessConditions(rawValue: 16)
     /// A touch of a security key.
     public static let securityKey = AccessConditions(rawValue: 32)
     /// Any boot state that systemd's tools have signed with an RSA key.
@@ -143,7 +150,7 @@ public struct AccessConditions: OptionSet, Hashable, Sendable {
     package var summary: String {
         let names: [(Self, String)] = [
             (.pin, "a PIN"), (.bootState, "a boot state"), (.bootAuthority, "a boot authority"),
-            (.approver, "an approver"), (.securityKey, "a security key"),
+            (.approver, "an approver"), (.revocable, "a revocation counter"), (.securityKey, "a security key"),
             (.kernelAuthority, "a kernel authority"),
         ]
         return isEmpty ? "no conditions" : names.filter { contains($0.0) }.map(\.1).joined(separator: " and ")

@@ -173,7 +173,7 @@ public struct HardwareKey: Sendable {
 
     /// Tells the store that the key is no longer wanted, so that it can free what it keeps for it.
     ///
-    /// Discard ``dataRepresentation`` afterwards. Where the store keeps nothing, copies of it go on working. For a named
+    /// Discard ``dataRepresentation`` afterwards. Copies of it go on working, unless the key is revocable. For a named
     /// key, use ``KeyDirectory/deleteKey(named:)``.
     public func delete() async throws {
         try await store.observing("deleteKey", keyName: name) {

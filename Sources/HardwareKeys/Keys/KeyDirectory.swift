@@ -113,8 +113,10 @@ public struct KeyDirectory: Sendable {
     package func addOrDiscard(_ key: HardwareKey, named name: String) async throws -> HardwareKey {
         do {
             return try await add(key, named: name)
-        } catch  where error is CancellationError || error.hardwareKeyCode == .alreadyExists {
-            await key.discard()
+        } catch {
+            // A failure of the disk may come after the file is in place.
+            let isStored = try? await ignoringCancellation { try files.read(name) == key.dataRepresentation }
+            if isStored != true { await key.discard() }
             throw error
         }
     }
@@ -136,7 +138,7 @@ public struct KeyDirectory: Sendable {
         }
     }
 
-    /// Tells the store, and deletes the key's file. Unless the store kept something, copies of the file still work.
+    /// Tells the store, and deletes the key's file. Unless the key is revocable, copies of the file still work.
     ///
     /// - Returns: Whether there was such a key.
     @discardableResult

@@ -36,7 +36,7 @@ public protocol HardwareKeyStore: Sendable {
     /// By default the key is used once on random input, with a context that has no PIN and no approver.
     func checkUsable(_ key: HardwareKey) async throws
 
-    /// Frees whatever the store keeps for a key. By default there is nothing.
+    /// Frees whatever the store keeps for a key. By default there is nothing. A revocable key must never work again.
     ///
     /// It is called before a named key's file goes, and the file stays if this throws anything but `foreignKey`. It may be
     /// called again for the same key.

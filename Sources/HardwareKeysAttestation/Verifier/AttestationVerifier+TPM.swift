@@ -72,10 +72,10 @@ extension AttestationVerifier {
     private func checkAccessControl(of key: PublicArea) throws {
         let access = policy.accessControl
         guard access != .unrestricted else { return }
-        guard access.conditions.isDisjoint(with: [.securityKey]) else {
+        guard access.conditions.isDisjoint(with: [.revocable, .securityKey]) else {
             throw HardwareKeyError(
                 .wrongAccessControl,
-                "An attestation cannot prove a security key. Do not demand one.")
+                "An attestation cannot prove a security key or a revocation counter. Do not demand them.")
         }
         // A security key's secret shows in the policy as a PIN does, but its wrong tries are not counted.
         guard !access.requiresPIN || !key.attributes.contains(.noDA) else { throw unbound }

@@ -72,8 +72,10 @@ extension TestKeyStore {
         try await reachHardware(for: .checkUsable).checkUsable(key)
     }
 
-    /// Frees nothing, since nothing is kept.
-    public func deleteKey(_ request: KeyDeletionRequest) async throws { _ = try await reachHardware(for: .deleteKey) }
+    /// Makes every copy of a revocable key useless.
+    public func deleteKey(_ request: KeyDeletionRequest) async throws {
+        try await reachHardware(for: .deleteKey).deleteKey(request)
+    }
 
     /// Returns bytes from OpenSSL's generator.
     public func randomBytes(count: Int) async throws -> Data {

@@ -38,7 +38,7 @@ public final class TestKeyStore: PINChangingKeyStore, BootMeasuringKeyStore {
     ///   - conditions: Leave some out to see how your code copes with lesser hardware.
     public init(
         seed: String = UUID().uuidString,
-        supporting conditions: AccessConditions = [.pin, .bootState, .approver, .securityKey]
+        supporting conditions: AccessConditions = [.pin, .bootState, .approver, .revocable, .securityKey]
     ) {
         let hardware = SoftwareKeyStore(seed: seed, supporting: conditions)
         supportedConditions = hardware.supportedConditions

@@ -6,7 +6,7 @@ import Testing
 struct ConformanceTests {
     @Test(arguments: ConformanceCheck.all) func softwareStoreConforms(check: ConformanceCheck) async throws {
         try await check.run(on: SoftwareKeyStore())
-        try await check.run(on: SoftwareKeyStore(supporting: [.pin, .bootState, .approver, .securityKey]))
+        try await check.run(on: SoftwareKeyStore(supporting: [.pin, .bootState, .approver, .revocable, .securityKey]))
         try await check.run(on: SoftwareKeyStore(supporting: []))
     }
 
