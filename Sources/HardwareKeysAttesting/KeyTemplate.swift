@@ -6,7 +6,7 @@ package import HardwareKeysTPM2Wire
 // How a key's options look to a TPM, and so in an attestation or a parcel.
 
 extension PublicArea {
-    package static func template(for options: KeyOptions, origin: KeyOrigin = .generated)
+    package static func template(for options: KeyOptions, origin: KeyOrigin = .generated, counter: CounterLimit? = nil)
         throws -> PublicArea
     {
         let usage = options.usage
@@ -16,7 +16,7 @@ extension PublicArea {
         if usage.contains(.agreement) { template.attributes.insert(.decrypt) }
         // With no PIN there is nothing to guess, so lockout would only get in the way.
         if !options.accessControl.requiresPIN { template.attributes.insert(.noDA) }
-        if let policy = try KeyPolicy(options, origin: origin) {
+        if let policy = try KeyPolicy(options, origin: origin, counter: counter) {
             template.attributes.insert(.adminWithPolicy)
             template.authPolicy = try policy.digest
         } else {
@@ -74,11 +74,11 @@ extension AccessControl {
 }
 
 extension KeyPolicy {
-    package init?(_ options: KeyOptions, origin: KeyOrigin) throws {
+    package init?(_ options: KeyOptions, origin: KeyOrigin, counter: CounterLimit?) throws {
         let access = options.accessControl
         self.init(
             requiresPIN: access.needsSecret, registers: access.bootState?.registers,
-            bootAuthority: try access.policyAuthority, approver: access.approver?.x963Representation)
+            bootAuthority: try access.policyAuthority, approver: access.approver?.x963Representation, counter: counter)
         hasDerivationMark = options.usage == .derivation
         if origin == .imported {
             allowOnly((options.usage.isOfHMACKey ? [.hmac, .hmacStart] : [.sign, .ecdhZGen]) + [.objectChangeAuth])

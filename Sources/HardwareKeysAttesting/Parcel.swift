@@ -15,7 +15,7 @@ package struct Parcel: Sendable {
     package let encryptedSeed: Data
 
     package init(
-        _ key: ExistingKey, options: KeyOptions, pin: PIN?, to deliveryKey: P256PublicKey
+        _ key: ExistingKey, options: KeyOptions, pin: PIN?, to deliveryKey: P256PublicKey, counter: CounterLimit? = nil
     ) throws {
         try options.checkUsage(fitting: key)
         guard options.accessControl.needsSecret == (pin != nil) else {
@@ -24,7 +24,7 @@ package struct Parcel: Sendable {
                 : HardwareKeyError(
                     .invalidInput, "A PIN was given for a key that requires none. Add `requiresPIN: true`.")
         }
-        var area = try PublicArea.template(for: options, origin: .imported)
+        var area = try PublicArea.template(for: options, origin: .imported, counter: counter)
         let seed = try key.publicKey == nil ? SecretBuffer.random(count: 32) : SecretBuffer(Data())
         area.key =
             try key.publicKey.map(PublicArea.Key.init)

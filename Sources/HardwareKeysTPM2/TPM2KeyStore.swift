@@ -37,12 +37,19 @@ public final class TPM2KeyStore: Sendable {
     private let approvalLanes: ApprovalLanes
     private let lastParsed = Locked<(data: Data, key: WrappedKey)?>(nil)
     private let refusals = RefusalMemory()
+    private let currentOwnerPassword = Locked<(@Sendable () async throws -> PIN?)?>(nil)
     private let currentObserver = Locked<OperationReport.Observer?>(nil)
 
     /// Told of each call on this store, and on its keys, vaults and keychains. It can be set at any time.
     public var observer: OperationReport.Observer? {
         get { currentObserver.withLock { $0 } }
         set { currentObserver.withLock { $0 = newValue } }
+    }
+
+    /// Asked, if the TPM has an owner password, when a revocable key's counter is made or freed. Return nil if you lack it.
+    public var ownerPassword: (@Sendable () async throws -> PIN?)? {
+        get { currentOwnerPassword.withLock { $0 } }
+        set { currentOwnerPassword.withLock { $0 = newValue } }
     }
 
     /// Connects to a TPM, or throws an error that says why it cannot be reached.
@@ -138,6 +145,7 @@ public final class TPM2KeyStore: Sendable {
     func checkUsable(_ key: WrappedKey, given boot: BootEvidence) async throws {
         try await tpm.run(repeating: .safe) { workspace in
             _ = try workspace.load(key)
+            try workspace.checkNotRevoked(key)
             try workspace.checkBootState(for: key.accessControl, given: boot)
         }
     }

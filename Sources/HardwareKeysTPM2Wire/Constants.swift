@@ -37,12 +37,16 @@ package enum TPMCurve {
 /// TPM_CC.
 package enum CommandCode: UInt32, Sendable, CaseIterable {
     case evictControl = 0x120
+    case nvUndefineSpace = 0x122
+    case nvDefineSpace = 0x12a
     case createPrimary = 0x131
+    case nvIncrement = 0x134
     case sequenceComplete = 0x13e
     case startup = 0x144
     case shutdown = 0x145
     case activateCredential = 0x147
     case certify = 0x148
+    case policyNV = 0x149
     case nvRead = 0x14e
     case objectChangeAuth = 0x150
     case policySecret = 0x151
@@ -77,6 +81,9 @@ package enum CommandCode: UInt32, Sendable, CaseIterable {
     /// As the specification spells it, without "TPM2_".
     package var name: String {
         switch self {
+        case .nvDefineSpace: return "NV_DefineSpace"
+        case .nvUndefineSpace: return "NV_UndefineSpace"
+        case .nvIncrement: return "NV_Increment"
         case .nvRead: return "NV_Read"
         case .nvReadPublic: return "NV_ReadPublic"
         case .ecdhZGen: return "ECDH_ZGen"

@@ -20,13 +20,16 @@ package struct KeyPolicy: Sendable {
     private let registers: [Int: Data]?
     private let bootAuthority: PolicyAuthority?
     private let approver: Data?
+    private let counter: CounterLimit?
 
     /// Nil when a PIN is the only condition, or there is none: the key's auth value is then enough, and other tools
     /// can use the key. `approver` is an uncompressed point.
     package init?(
-        requiresPIN: Bool, registers: [Int: Data]?, bootAuthority: PolicyAuthority?, approver: Data?
+        requiresPIN: Bool, registers: [Int: Data]?, bootAuthority: PolicyAuthority?, approver: Data?,
+        counter: CounterLimit? = nil
     ) {
-        guard registers != nil || bootAuthority != nil || approver != nil else { return nil }
+        guard registers != nil || bootAuthority != nil || approver != nil || counter != nil else { return nil }
+        self.counter = counter
         self.requiresPIN = requiresPIN
         self.registers = registers
         self.bootAuthority = bootAuthority
@@ -48,6 +51,7 @@ package struct KeyPolicy: Sendable {
                     .policyAuthorize, name: try bootAuthority.key.name, reference: bootAuthority.reference)
             }
             if let registers { try policy.extend(registers: registers) }
+            if let counter { try policy.extend(.policyNV, try counter.policyArgument) }
             if let approver { try policy.extend(.policySigned, signer: approver, ApprovalReference.use) }
             if requiresPIN { try policy.extend(.policyAuthValue) }
             let alone = allowsUnnamedCommands ? [policy.value] : []

@@ -47,12 +47,15 @@ package struct ResponseCode: Error, Equatable, Sendable {
     package static let curve: UInt32 = 0x0a6
     package static let initialize: UInt32 = 0x100
     package static let failure: UInt32 = 0x101
+    package static let policy: UInt32 = 0x126
     package static let pcrChanged: UInt32 = 0x128
     package static let authUnavailable: UInt32 = 0x12f
     package static let commandCode: UInt32 = 0x143
     package static let nvLocked: UInt32 = 0x148
     package static let nvAuthorization: UInt32 = 0x149
+    package static let nvUninitialized: UInt32 = 0x14a
     package static let nvSpace: UInt32 = 0x14b
+    package static let nvDefined: UInt32 = 0x14c
     package static let contextGap: UInt32 = 0x901
     package static let objectMemory: UInt32 = 0x902
     package static let sessionMemory: UInt32 = 0x903

@@ -61,6 +61,7 @@ enum Shortcoming: Equatable {
         switch command {
         case .sign: "signing"
         case .ecdhZGen: "decrypting, key agreement and vaults"
+        case .nvDefineSpace, .nvUndefineSpace, .nvIncrement, .policyNV: "revocable keys"
         case .hmac: "HMAC keys"
         case .hmacStart, .sequenceUpdate, .sequenceComplete: "the HMAC of more than 1 KiB"
         case .import: "imported and delivered keys"

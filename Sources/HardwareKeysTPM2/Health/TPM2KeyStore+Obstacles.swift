@@ -19,8 +19,10 @@ extension Workspace {
         }
         let lockout = keys.contains(where: \.isBlockedByLockout) ? try Lockout(reading: bus) : nil
         let ofLockout = lockout?.triesLeft == 0 ? Lockout.lockedOut(nil, state: lockout) : nil
-        return keys.map { key in
-            ofParents[key.parent] ?? ofBootStates[key.accessControl] ?? (key.isBlockedByLockout ? ofLockout : nil)
+        let ofCounters = try refusals(among: Array(keys.indices)) { try checkNotRevoked(keys[$0]) }
+        return keys.enumerated().map { position, key in
+            ofParents[key.parent] ?? ofCounters[position] ?? ofBootStates[key.accessControl]
+                ?? (key.isBlockedByLockout ? ofLockout : nil)
         }
     }
 

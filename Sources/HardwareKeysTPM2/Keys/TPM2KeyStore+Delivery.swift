@@ -8,9 +8,11 @@ extension TPM2KeyStore: ImportingKeyStore, ReceivingKeyStore {
     public func importKey(_ request: KeyImportRequest) async throws -> Data {
         let key = try ExistingKey(secret: request.secret, for: request.options.usage)
         let address = try await deliveryKey(for: Data())
-        let parcel = try Parcel(
-            key, options: request.options, pin: request.pin, to: address)
-        return try await accept(parcel, for: Data())
+        return try await withNewCounter(for: request.options.accessControl) { counter in
+            let parcel = try Parcel(
+                key, options: request.options, pin: request.pin, to: address, counter: counter?.bound)
+            return try await accept(parcel, for: Data(), counter: counter)
+        }
     }
 
     /// The key to which senders wrap parcels. Programs use `DeliveryAddress` for this.
@@ -28,9 +30,9 @@ extension TPM2KeyStore: ImportingKeyStore, ReceivingKeyStore {
         try await accept(try Parcel(parsing: parcel), for: recipient)
     }
 
-    private func accept(_ parcel: Parcel, for recipient: Data) async throws -> Data {
+    private func accept(_ parcel: Parcel, for recipient: Data, counter: KeyCounter? = nil) async throws -> Data {
         let key = try await tpm.run(repeating: .safe) {
-            try $0.accept(parcel, for: recipient).encoded
+            try $0.accept(parcel, for: recipient, counter: counter).encoded
         }
         await bootHistory?.remember(parcel.options.accessControl.bootState)
         return key
@@ -85,7 +87,7 @@ extension Workspace {
     }
 
     /// In a salted session: a garbled response would be a key that never loads.
-    fileprivate func accept(_ parcel: Parcel, for recipient: Data) throws -> WrappedKey {
+    fileprivate func accept(_ parcel: Parcel, for recipient: Data, counter: KeyCounter?) throws -> WrappedKey {
         let access = parcel.options.accessControl
         try checkCanEnforceBoot(of: access)
         try freeSlot()
@@ -99,7 +101,7 @@ extension Workspace {
                 session: session)
             return try WrappedKey(
                 parent: parent.reference, publicArea: parcel.publicArea, privateArea: privateArea,
-                accessControl: access)
+                accessControl: access, counter: counter)
         } catch let status as ResponseCode where status.blamesParameter {
             try flush(&policySession)
             throw Refusal(Parcel.forOtherHardware.code, Parcel.forOtherHardware.message, status)

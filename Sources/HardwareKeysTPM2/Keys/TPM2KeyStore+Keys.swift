@@ -9,7 +9,7 @@ import HardwareKeysTPM2Wire
 extension TPM2KeyStore: HardwareKeyStore {
     /// All conditions.
     public var supportedConditions: AccessConditions {
-        [.pin, .bootState, .bootAuthority, .kernelAuthority, .approver, .securityKey]
+        [.pin, .bootState, .bootAuthority, .kernelAuthority, .approver, .revocable, .securityKey]
     }
 
     /// Returns if the TPM answers a command.
@@ -21,11 +21,15 @@ extension TPM2KeyStore: HardwareKeyStore {
 
     /// Makes a key that is fixed to this TPM. Programs use `HardwareKey` for this.
     public func createKey(_ request: KeyCreationRequest) async throws -> Data {
+        try await withNewCounter(for: request.options.accessControl) { try await createKey(request, counter: $0) }
+    }
+
+    func createKey(_ request: KeyCreationRequest, counter: KeyCounter?) async throws -> Data {
         let access = request.options.accessControl
-        let template = try PublicArea.template(for: request.options)
+        let template = try PublicArea.template(for: request.options, counter: counter?.bound)
         let key = try await tpm.run(repeating: .safe) { workspace in
             try workspace.checkCanEnforceBoot(of: access)
-            return try workspace.create(template, accessControl: access, pin: request.pin).encoded
+            return try workspace.create(template, accessControl: access, pin: request.pin, counter: counter).encoded
         }
         await bootHistory?.remember(access.bootState)
         return key
@@ -123,7 +127,10 @@ extension TPM2KeyStore: BootMeasuringKeyStore {
 }
 
 extension Workspace {
-    func create(_ template: PublicArea, accessControl: AccessControl, pin: PIN?, isAdopted: Bool = false) throws
+    func create(
+        _ template: PublicArea, accessControl: AccessControl, pin: PIN?, counter: KeyCounter? = nil,
+        isAdopted: Bool = false
+    ) throws
         -> WrappedKey
     {
         for parent in try parentsForNewKeys() {
@@ -131,7 +138,7 @@ extension Workspace {
                 let (publicArea, privateArea) = try create(template, pin: pin, under: parent)
                 return try WrappedKey(
                     parent: parent, publicArea: publicArea, privateArea: privateArea, accessControl: accessControl,
-                    isAdopted: isAdopted)
+                    counter: counter, isAdopted: isAdopted)
             } catch let status as ResponseCode where parent != standardParent && status.blamesHandleOrSession {
                 continue  // Someone else's key, which has a password or refuses. It counts no tries.
             }

@@ -31,6 +31,8 @@ package struct WrappedKey: Sendable {
     /// Made by another tool, which may pair PIN and lockout protection as it likes.
     let isAdopted: Bool
     let attributes: KeyAttributes
+    /// There exactly when the key is revocable.
+    let counter: KeyCounter?
     let policy: KeyPolicy?
 
     var publicKey: P256PublicKey { attributes.publicKey }
@@ -40,16 +42,17 @@ package struct WrappedKey: Sendable {
     /// Refuses labels that the public area, which the TPM protects, does not bear out.
     init(
         parent: ParentReference, publicArea: PublicArea, privateArea: Data, accessControl: AccessControl,
-        isAdopted: Bool = false
+        counter: KeyCounter? = nil, isAdopted: Bool = false
     ) throws {
+        self.counter = counter
         self.parent = parent
         self.publicArea = publicArea
         self.privateArea = privateArea
         self.isAdopted = isAdopted
         let options = KeyOptions(
-            usage: try publicArea.usage(under: accessControl), accessControl: accessControl)
+            usage: try publicArea.usage(under: accessControl, counter?.bound), accessControl: accessControl)
         attributes = try publicArea.keyAttributes(options)
-        policy = try KeyPolicy(options, origin: attributes.origin)
+        policy = try KeyPolicy(options, origin: attributes.origin, counter: counter?.bound)
         let hasFitParent = parent.handle == TPMHandle.owner || TPMHandle.isPersistent(parent.handle)
         guard !usage.isEmpty, privateArea.count <= 1024, hasFitParent, try isAsLabelled else {
             throw Failure.malformed("The key's labels do not match its public area.")
@@ -58,10 +61,11 @@ package struct WrappedKey: Sendable {
 
     private var isAsLabelled: Bool {
         get throws {
+            guard accessControl.isRevocable == (counter != nil) else { return false }
             if attributes.origin == .imported, try !parent.isForDelivery { return false }
             guard isGeneratedP256Key else {
                 return publicArea.matches(
-                    template: try .template(for: attributes.options, origin: attributes.origin)
+                    template: try .template(for: attributes.options, origin: attributes.origin, counter: counter?.bound)
                 )
             }
             guard isAdopted || countsTries == accessControl.requiresPIN else { return false }
@@ -81,7 +85,7 @@ package struct WrappedKey: Sendable {
             let access = try AccessControl(from: &reader)
             return try WrappedKey(
                 parent: parent, publicArea: publicArea, privateArea: privateArea, accessControl: access,
-                isAdopted: reader.flag())
+                counter: access.isRevocable ? KeyCounter(from: &reader) : nil, isAdopted: reader.flag())
         }
     }
 
@@ -91,7 +95,7 @@ package struct WrappedKey: Sendable {
             var body = try Data(bigEndian: parent.handle) + parent.name.sized
             if !fitsFirstFormat { body += try parent.recipe?.encoded ?? ParentRecipe.absent }
             body +=
-                try publicArea.encoded.sized + privateArea.sized + accessControl.encoded
+                try publicArea.encoded.sized + privateArea.sized + accessControl.encoded + (counter?.encoded ?? Data())
             body.append(flag: isAdopted)
             return try (fitsFirstFormat ? Self.format : Self.laterFormat).frame(body)
         }
@@ -104,12 +108,12 @@ package struct WrappedKey: Sendable {
 }
 
 extension PublicArea {
-    fileprivate func usage(under access: AccessControl) throws -> KeyUsage {
+    fileprivate func usage(under access: AccessControl, _ counter: CounterLimit?) throws -> KeyUsage {
         guard case .hmac = key else {
             return [attributes.contains(.sign) ? .signing : [], attributes.contains(.decrypt) ? .agreement : []]
         }
         let forDeriving = try Self.template(
-            for: KeyOptions(usage: .derivation, accessControl: access), origin: origin)
+            for: KeyOptions(usage: .derivation, accessControl: access), origin: origin, counter: counter)
         return authPolicy == forDeriving.authPolicy ? .derivation : .mac
     }
 }

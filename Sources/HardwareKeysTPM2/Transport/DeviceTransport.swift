@@ -16,7 +16,7 @@ final class DeviceTransport: Transport {
     /// The kernel gives up on a command after five minutes at most.
     private static let longestCommand = Duration.seconds(600)
 
-    private let device: File
+    let device: File
     private let answers: InputWatcher
     private let isShared: Bool
 

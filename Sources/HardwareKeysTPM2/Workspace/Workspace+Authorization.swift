@@ -78,6 +78,7 @@ extension Workspace {
         let access = key.accessControl
         if let signed = try signedPolicy(for: access, given: credentials.boot) { try assert(signed, in: session) }
         if let state = access.bootState { try assertBootState(state, credentials.boot.history, in: session) }
+        try assertNotRevoked(key, in: session)
         if let approver = access.approver, let approval = credentials.approval {
             try withVerificationKey(.verificationKey(point: approver.x963Representation)) {
                 try esys.policySigned(session, by: $0, signature: approval.signature, seconds: approval.seconds)

@@ -1,0 +1,28 @@
+import Glibc
+import HardwareKeys
+import HardwareKeysEncoding
+import HardwareKeysSystem
+
+extension Workspace {
+    /// For reading the TPM's state and then acting on it. A resource manager lets processes in side by side.
+    func withOthersKeptOut<Value>(_ body: () throws -> Value) throws -> Value {
+        switch bus.transport {
+        case let transport as DeviceTransport:
+            // The device is the one file that all of its users share, whatever their /tmp.
+            let device = transport.device.descriptor
+            var wait = Wait(for: "another process to finish with the TPM", timeout: bus.timeout)
+            while flock(device, LOCK_EX | LOCK_NB) != 0 {
+                guard errno == EWOULDBLOCK || errno == EINTR else { throw Failure.system("lock the TPM's device") }
+                try caller.checkStillWaiting()
+                guard wait.goesOn() else { throw wait.expiry(remedy: Wait.lockRemedy) }
+                Wait.pause()
+            }
+            defer { flock(device, LOCK_UN) }
+            return try body()
+        case is LoadedTCTI:
+            let turn = try TurnLock(path: "/tmp/hwkey-pin-tries.lock", timeout: bus.timeout, for: caller)
+            return try withExtendedLifetime(turn, body)
+        default: return try body()  // This process has its turn on the TPM.
+        }
+    }
+}
