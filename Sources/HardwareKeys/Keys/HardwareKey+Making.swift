@@ -30,14 +30,16 @@ extension HardwareKey {
 
     /// - Parameters:
     ///   - existing: Nil to have the hardware make the secret.
+    ///   - maker: Takes the place of the store's `createKey`.
     package static func create(
         in store: any HardwareKeyStore, _ options: KeyOptions, from existing: ExistingKey? = nil, name: String?,
-        authentication: AuthenticationContext, pin givenPIN: PIN? = nil
+        authentication: AuthenticationContext, pin givenPIN: PIN? = nil,
+        maker: ((KeyOptions, PIN?) async throws -> Data)? = nil
     ) async throws -> Made {
         try await store.observing(existing == nil ? "createKey" : "importKey", keyName: name) {
             try options.checkUsage(fitting: existing)
             try store.checkCanKeep(options)
-            let make = try store.maker(of: existing)
+            let make = try maker ?? store.maker(of: existing)
             try Task.checkCancellation()
             var options = options
             let secrets = try await authentication.secrets(forNew: &options.accessControl, named: name, given: givenPIN)

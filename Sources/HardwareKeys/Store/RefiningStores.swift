@@ -56,3 +56,12 @@ public struct KeyImportRequest: Sendable {
         self.pin = pin
     }
 }
+
+/// A store in which one revocable key can take another's place, with no more of whatever is scarce.
+package protocol SucceedingKeyStore: HardwareKeyStore {
+    /// Both keys work until `revokePredecessors`. Deleting either ends both. Nil if `predecessor` is of no use here.
+    func createKey(_ request: KeyCreationRequest, succeeding predecessor: Data) async throws -> Data?
+
+    func hasLivePredecessors(_ wrappedKey: Data) async throws -> Bool
+    func revokePredecessors(of wrappedKey: Data) async throws
+}

@@ -61,10 +61,16 @@ extension Home {
         try await offload { [archive] in try writer.checkNothingIsInTheWay(of: archive) }
         // A vault under a boot authority cannot be recovered without them.
         let approvals = archive.files.filter { $0.key.hasPrefix(HomePath.approvals) }.map(\.value)
-        try await BootApprovalFiles.$presented.withValue(approvals) {
+        let rebinding = try await BootApprovalFiles.$presented.withValue(approvals) {
             try await recoverVaultIfNeeded(in: &archive, &result, code, choose)
         }
-        result.changed = try await offload { [archive] in try writer.write(archive) }
+        do {
+            result.changed = try await offload { [archive] in try writer.write(archive) }
+        } catch {
+            await rebinding?.abandon()
+            throw error
+        }
+        try await rebinding?.revokeOlderCopies()
         if archive.files[HomePath.registry] != nil {
             result.warnings.append("the registry is as it was then. Revoke again whatever was revoked since.")
         }
@@ -107,19 +113,33 @@ extension Home {
     private func recoverVaultIfNeeded(
         in archive: inout BackupArchive, _ result: inout Restoration, _ code: () async throws -> RecoveryCode?,
         _ choose: Vault.AccessChoice
-    ) async throws {
-        guard let record = archive.files[HomePath.vault] else { return }
+    ) async throws -> Vault.Rebinding? {
+        guard let record = archive.files[HomePath.vault] else { return nil }
         let storage = MemoryVaultStorage(record: record)
         let vault = try await Vault.open(in: store, storage: storage, authentication: authentication)
         defer { vault.lock() }
-        let obstacle = try await obstacle(to: try await vault.hardwareKey().dataRepresentation)
-        guard let obstacle, obstacle.code != .lockedOut else { return }
+        let isRevocable = try await vault.status().accessControl.isRevocable
+        guard let obstacle = try await obstacle(to: try await vault.hardwareKey().dataRepresentation),
+            obstacle.code != .lockedOut
+        else {
+            if isRevocable {
+                result.warnings.append(
+                    "the vault is revocable: rotating, recovering or deleting it in one home ends it in every other on this TPM."
+                )
+            }
+            return nil
+        }
         let hasCode = try await vault.status().hasRecoveryCode
         if hasCode, let code = try await code() {
-            try await vault.recover(with: code, choosing: choose)
+            let rebinding = try await store.observing("vault.recover") {
+                try await vault.rebind(with: code, choosing: choose)
+            }
+            if isRevocable { result.warnings.append(Vault.effectOfRecoveringRevocable) }
             (archive.files[HomePath.vault], result.recoveredVault) = (storage.load(), true)
+            return rebinding
         } else if obstacle.code == .bootStateMismatch {
             result.warnings.append("the vault cannot be unlocked now. \(obstacle.message)")
+            return nil
         } else {
             let remedy =
                 hasCode

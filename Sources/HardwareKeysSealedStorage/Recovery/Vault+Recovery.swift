@@ -1,9 +1,11 @@
 import FoundationEssentials
 public import HardwareKeys
+import HardwareKeysEncoding
 
 extension Vault {
     /// Chooses the new conditions, given the old ones from a record that has been authenticated.
     package typealias AccessChoice = (_ old: AccessControl) async throws -> AccessControl
+
     /// Makes the vault's recovery code, replacing any earlier one. Nothing can show it again.
     ///
     /// Back up the record afterwards. An older copy of the record still opens with the older code, so if that code
@@ -29,6 +31,7 @@ extension Vault {
 
     /// Makes a new hardware key and a new data key. What was sealed before still opens, and the recovery code stays.
     ///
+    /// If the vault is revocable, all older copies of its record stop working on this hardware.
     /// A keychain moves to the new data key on its next change, or with ``Keychain/reencrypt(progress:)``.
     ///
     /// - Parameters:
@@ -42,16 +45,17 @@ extension Vault {
         let epoch = session.epoch
         while true {
             let old = try await current()
+            let keyring = try old.keyring.addingGeneration()
+            let oldKey = try Self.revocableKey(in: old.record, of: store)
             let binding = try await HardwareBinding.create(
                 in: store, accessControl: try await choose(old.record.accessControl), authentication: authentication,
-                pin: newPIN)
-            let keyring = try old.keyring.addingGeneration()
-            let record = try VaultRecord(
-                keyring, binding: binding, recovery: try old.record.recovery?.renewed(for: keyring))
-            let isStored = try await binding.keptIf {
-                try await commit(rebound: record, keyring, replacing: old.data, since: epoch)
+                pin: newPIN, replacing: oldKey)
+            let isStored = try await binding.kept(in: storage) {
+                let record = try VaultRecord(
+                    keyring, binding: binding, recovery: try old.record.recovery?.renewed(for: keyring))
+                return try await commit(rebound: record, keyring, replacing: old.data, since: epoch)
             }
-            if isStored { return }
+            if isStored { return try await binding.revoke(oldKey) }
         }
     }
 
@@ -83,7 +87,26 @@ extension Vault {
     }
 
     package func recover(with code: RecoveryCode, choosing choose: AccessChoice) async throws {
-        try await store.observing("vault.recover") { while try await !rebind(with: code, choose) {} }
+        try await store.observing("vault.recover") {
+            try await rebind(with: code, choosing: choose).revokeOlderCopies()
+        }
+    }
+
+    /// Completes "Warning: …".
+    package static let effectOfRecoveringRevocable =
+        "the vault is revocable, so other copies of this record no longer open here. A newer record, if there is one, "
+        + "still does, until you free the counter that `diagnose()` lists."
+
+    /// A recovery whose record is in the vault's storage, and whose older copies still work.
+    package struct Rebinding: Sendable {
+        fileprivate let binding: HardwareBinding
+        fileprivate let oldKey: HardwareKey?
+
+        /// Only once the record is on a disk.
+        package func revokeOlderCopies() async throws { try await binding.revoke(oldKey) }
+
+        /// If the record will never be.
+        package func abandon() async { if !binding.isSuccessor { await binding.key.discard() } }
     }
 
     /// The same conditions, with the boot state as it is now.
@@ -95,14 +118,27 @@ extension Vault {
         return access
     }
 
-    private func rebind(with code: RecoveryCode, _ choose: AccessChoice) async throws -> Bool {
-        let data = try await loadRecord()
-        let old = try VaultRecord(parsing: data)
-        let (slot, keyring) = try old.open(with: code)
-        let access = try await choose(old.accessControl)
-        let binding = try await HardwareBinding.create(in: store, accessControl: access, authentication: authentication)
-        let record = try VaultRecord(keyring, binding: binding, recovery: slot)
-        return try await binding.keptIf { try await commit(rebound: record, keyring, replacing: data) }
+    package func rebind(with code: RecoveryCode, choosing choose: AccessChoice) async throws -> Rebinding {
+        while true {
+            let data = try await loadRecord()
+            let old = try VaultRecord(parsing: data)
+            let (slot, keyring) = try old.open(with: code)
+            let access = try await choose(old.accessControl)
+            let oldKey = try Self.revocableKey(in: old, of: store)
+            let binding = try await HardwareBinding.create(
+                in: store, accessControl: access, authentication: authentication, replacing: oldKey)
+            let isStored = try await binding.kept(in: storage) {
+                try await commit(
+                    rebound: try VaultRecord(keyring, binding: binding, recovery: slot), keyring, replacing: data)
+            }
+            if isStored { return Rebinding(binding: binding, oldKey: oldKey) }
+        }
+    }
+
+    /// Nil too when it is another kind of store's.
+    private static func revocableKey(in record: VaultRecord, of store: any HardwareKeyStore) throws -> HardwareKey? {
+        guard record.accessControl.isRevocable else { return nil }
+        return try unlessMalformed { try HardwareKey(dataRepresentation: record.wrappedKey, in: store) }
     }
 }
 

@@ -2,6 +2,7 @@ import FoundationEssentials
 import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysSystem
 
 /// A vault's hardware key, and the secret that only that key can compute.
 struct HardwareBinding: Sendable {
@@ -9,6 +10,8 @@ struct HardwareBinding: Sendable {
 
     let key: HardwareKey
     let secret: SecretBuffer
+    /// Whether it shares the old key's means of revocation, so that deleting either would end both.
+    private(set) var isSuccessor = false
 
     /// The key agrees with its own public half. Encrypting to that half instead would let anyone forge a vault.
     init(unlocking key: HardwareKey) async throws {
@@ -17,37 +20,78 @@ struct HardwareBinding: Sendable {
     }
 
     /// Makes a key and uses it once, so that no vault is ever bound to a key that does not work.
+    ///
+    /// - Parameter old: The key of the record that is to be replaced.
     static func create(
         in store: any HardwareKeyStore, accessControl: AccessControl, authentication: AuthenticationContext,
-        pin: PIN? = nil
+        pin: PIN? = nil, replacing old: HardwareKey? = nil
     ) async throws -> HardwareBinding {
+        var isSuccessor = false
         let made = try await HardwareKey.create(
             in: store, KeyOptions(usage: .agreement, accessControl: accessControl), name: keyName,
-            authentication: authentication, pin: pin)
+            authentication: authentication, pin: pin
+        ) { options, pin in
+            let request = KeyCreationRequest(options: options, pin: pin)
+            if accessControl.isRevocable, let old, let store = store as? any SucceedingKeyStore,
+                let successor = try await store.createKey(request, succeeding: old.dataRepresentation)
+            {
+                isSuccessor = true
+                return successor
+            }
+            return try await store.createKey(request)
+        }
         do {
-            return try await HardwareBinding(
-                unlocking: made.key.authenticated(
-                    by: authentication.presenting(made.combinedPIN, isCombined: true), reason: "set up the vault"))
+            let context = authentication.presenting(made.combinedPIN, isCombined: true)
+            var binding = try await HardwareBinding(
+                unlocking: made.key.authenticated(by: context, reason: "set up the vault"))
+            binding.isSuccessor = isSuccessor
+            return binding
         } catch {
-            await made.key.discard()
+            if !isSuccessor { await made.key.discard() }
             throw error
         }
     }
 
-    /// Frees the key if `commit` has surely not stored it. After a failure of the storage, it may have.
-    func keptIf(_ commit: () async throws -> Bool) async throws -> Bool {
+    /// Frees the key unless `commit` has stored it, or may have.
+    func kept(in storage: any VaultStorage, if commit: () async throws -> Bool) async throws -> Bool {
         do {
             if try await commit() { return true }
-            await key.discard()
-            return false
-        } catch let cancellation as CancellationError {
-            await key.discard()
-            throw cancellation
+        } catch {
+            let mayBeStored = try? await ignoringCancellation {
+                try await storage.load().map { try VaultRecord(parsing: $0).mayRest(on: key) } ?? false
+            }
+            if mayBeStored == false, !isSuccessor { await key.discard() }
+            throw error
         }
+        if !isSuccessor { await key.discard() }
+        return false
+    }
+
+    /// Makes older copies of a revocable vault's record useless. The new record must be stored durably by now.
+    func revoke(_ old: HardwareKey?) async throws {
+        guard let old, old.accessControl.isRevocable else { return }
+        do {
+            try await ignoringCancellation {
+                guard isSuccessor, let store = key.store as? any SucceedingKeyStore else {
+                    return try await old.delete()
+                }
+                try await store.revokePredecessors(of: key.dataRepresentation)
+            }
+        } catch  where error.hardwareKeyCode != .foreignKey {
+            let remedy = isSuccessor ? "The next unlocking ends them." : "See `diagnose()` for the counter to free."
+            throw error.reworded {
+                "The vault has its new key, but older copies of its record may still work. \(remedy) \($0)"
+            }
+        } catch {}
     }
 }
 
 extension VaultRecord {
+    /// Another process may have given it a successor already.
+    fileprivate func mayRest(on key: HardwareKey) -> Bool {
+        wrappedKey == key.dataRepresentation || (accessControl.isRevocable && generation > 1)
+    }
+
     /// Readies the key that this record holds for unlocking it.
     func vaultKey(_ key: HardwareKey, authentication: AuthenticationContext) throws -> HardwareKey {
         // Whoever made the record could authenticate any label. Only the key's own conditions are enforced.

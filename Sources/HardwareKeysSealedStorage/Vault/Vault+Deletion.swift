@@ -5,6 +5,7 @@ import HardwareKeysSystem
 
 extension Vault {
     /// Deletes the vault in `storage`. Unless its record has a backup, all that it sealed is lost, recovery code or not.
+    /// The backup of a revocable vault opens only with that code afterwards.
     ///
     /// It needs no PIN, and works on a vault that is damaged or from other hardware, but not on one of a newer release.
     /// Delete its keychains first, with ``Keychain/delete(at:)``.
@@ -16,15 +17,23 @@ extension Vault {
             while let data = try await storage.load() {
                 let key = try deletableKey(in: data, of: store)
                 try Task.checkCancellation()
-                guard try await storage.remove(data) else { continue }
-                // Only now, since a vault whose key is gone must not stay. Other hardware has nothing of it to free.
-                do {
-                    try await ignoringCancellation { try await key?.delete() }
-                } catch  where error.hardwareKeyCode == .foreignKey {}
-                return true
+                let isRemoved = try await ignoringCancellation {
+                    // Without the record, nothing could revoke its copies.
+                    let keyGoesFirst = key?.accessControl.isRevocable == true
+                    if keyGoesFirst { try await free(key) }
+                    guard try await storage.remove(data) else { return false }
+                    if !keyGoesFirst { try await free(key) }
+                    return true
+                }
+                if isRemoved { return true }
             }
             return false
         }
+    }
+
+    /// Other hardware has nothing of it to free.
+    private static func free(_ key: HardwareKey?) async throws {
+        do { try await key?.delete() } catch  where error.hardwareKeyCode == .foreignKey {}
     }
 
     /// Nil when the record is too damaged to name one. Throws for a record of a newer release.

@@ -128,8 +128,20 @@ public final class Vault: Sendable {
             if let keyring = previous?.keyring, try record.isAuthentic(keyring) {
                 return UnlockedVault(data: data, record: record, keyring: keyring)
             }
-            return UnlockedVault(data: data, record: record, keyring: try await openWithHardware(record))
+            let keyring = try await openWithHardware(record)
+            // Whoever only reads the vault may be unable to write. It opens all the same.
+            if record.accessControl.isRevocable { try? await finishRevoking(for: record, storedAs: data) }
+            return UnlockedVault(data: data, record: record, keyring: keyring)
         }
+    }
+
+    /// Ends a rotation that was cut short after it had stored its record.
+    private func finishRevoking(for record: VaultRecord, storedAs data: Data) async throws {
+        guard let store = store as? any SucceedingKeyStore, try await store.hasLivePredecessors(record.wrappedKey)
+        else { return }
+        // Its writer may not have flushed it, and a power cut would bring back the old record.
+        guard try await storage.store(data, replacing: data) else { return }
+        try await store.revokePredecessors(of: record.wrappedKey)
     }
 
     /// Stores a record. False when another process changed the vault first.
@@ -175,7 +187,7 @@ public final class Vault: Sendable {
                 in: store, accessControl: accessControl, authentication: authentication)
             let keyring = try Keyring.random()
             let record = try VaultRecord(keyring, binding: binding, recovery: nil)
-            return try await binding.keptIf { try await commit(record, keyring, replacing: nil) }
+            return try await binding.kept(in: storage) { try await commit(record, keyring, replacing: nil) }
         }
     }
 

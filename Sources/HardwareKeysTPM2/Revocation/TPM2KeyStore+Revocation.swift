@@ -1,4 +1,4 @@
-import FoundationEssentials
+package import FoundationEssentials
 public import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
@@ -18,6 +18,20 @@ extension TPM2KeyStore {
         case .granted(let password):
             try await tpm.run(repeating: .safe) { try $0.removeCounter(of: key, ownerPassword: password) }
         case .lacking: try await tpm.run(repeating: .safe) { try $0.raiseCounter(of: key, pastLimit: true) }
+        }
+    }
+
+    /// The indices of counters like ours on which none of `keys` rests.
+    package func counters(unusedBy keys: [HardwareKey]) async throws -> [UInt32] {
+        let revocable = try keys.filter(\.accessControl.isRevocable).map {
+            try WrappedKey(parsing: $0.dataRepresentation)
+        }
+        return try await tpm.run(repeating: .safe) { workspace in
+            let live = try revocable.filter { key in
+                do { return try workspace.liveValue(of: key) != nil } catch is Refusal { return false }
+            }
+            return try workspace.counterIndices().filter { index in !live.contains { $0.counter?.bound.index == index }
+            }
         }
     }
 
@@ -52,5 +66,30 @@ extension TPM2KeyStore {
         guard let password = try await ownerPassword?() else { return .lacking }
         try Limit.check(password.bytes.count, atMost: 64, "The owner password")
         return .granted(password: password.bytes.buffer)
+    }
+}
+
+extension TPM2KeyStore: SucceedingKeyStore {
+    package func createKey(_ request: KeyCreationRequest, succeeding predecessor: Data) async throws -> Data? {
+        let old = try parse(predecessor)
+        do {
+            guard var counter = old.counter, try await tpm.run(repeating: .safe, { try $0.liveValue(of: old) }) != nil
+            else { return nil }
+            counter.bound.limit += 1
+            return try await createKey(request, counter: counter)
+        } catch  where error.hardwareKeyCode == .foreignKey {
+            return nil
+        }
+    }
+
+    package func hasLivePredecessors(_ wrappedKey: Data) async throws -> Bool {
+        let key = try parse(wrappedKey)
+        let value = try await tpm.run(repeating: .safe) { try $0.liveValue(of: key) }
+        return value != nil && value != key.counter?.bound.limit
+    }
+
+    package func revokePredecessors(of wrappedKey: Data) async throws {
+        let key = try parse(wrappedKey)
+        try await tpm.run(repeating: .safe) { try $0.raiseCounter(of: key, pastLimit: false) }
     }
 }
