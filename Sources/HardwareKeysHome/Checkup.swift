@@ -22,6 +22,7 @@ package struct Checkup: Sendable {
     package private(set) var keychain: Finding?
     /// About what is stored. The diagnosis has advice about the TPM.
     package private(set) var warnings: [String] = []
+    package private(set) var unusedCounters: [UInt32] = []
     private var listingProblem: (any Error)?
     private let home: Home
     private let tpm: TPM2KeyStore
@@ -32,6 +33,7 @@ package struct Checkup: Sendable {
         await examineTPM()
         await examineKeys()
         await examineStorage()
+        await examineCounters()
     }
 
     /// The first reason why the home as a whole cannot be used. Single keys do not count.
@@ -91,7 +93,33 @@ package struct Checkup: Sendable {
         let key = try await vault.hardwareKey()
         try await checkUsable(key)
         try warnIfUnderAnothersParent(key, called: "The vault", remedy: "Use `rotate()`.")
-        if key.accessControl.conditions.isDisjoint(with: [.pin, .approver]) { try await vault.unlock() }
+        // Unlocking a revocable vault could finish a rotation, and this changes nothing.
+        if !key.accessControl.asksSomeone, try await !hasLivePredecessors(key) { try await vault.unlock() }
+    }
+
+    private mutating func hasLivePredecessors(_ key: HardwareKey) async throws -> Bool {
+        guard key.accessControl.isRevocable, let store = home.store as? any SucceedingKeyStore,
+            try await store.hasLivePredecessors(key.dataRepresentation)
+        else { return false }
+        warnings.append(
+            "A rotation was cut short, so older copies of the vault's record work until its next unlocking.")
+        return true
+    }
+
+    private mutating func examineCounters() async {
+        guard diagnosis != nil, listingProblem == nil, let tpm = home.store as? TPM2KeyStore else { return }
+        let attested = KeyDirectory(at: home.folder.appending(path: HomePath.attestedKeys), store: tpm)
+        do {
+            var keys = try await (home.keys.allKeys() + attested.allKeys()).compactMap { try? $0.key.get() }
+            if let key = try await home.vault()?.hardwareKey() { keys.append(key) }
+            unusedCounters = try await tpm.counters(unusedBy: keys)
+        } catch {
+            return  // What cannot be read may use any of them, and has been reported.
+        }
+        warnings += unusedCounters.map {
+            "This home does not use the revocation counter \($0.hexLiteral). If no other home on this machine does, free it "
+                + "with `tpm2_nvundefine \($0.hexLiteral)`, which ends any key that rests on it."
+        }
     }
 
     /// A TPM that did not answer is not waited for again.

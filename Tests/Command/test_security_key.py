@@ -80,6 +80,17 @@ def test_no_trouble_with_the_token_costs_a_try(plug_in, tpm):
     assert tpm.failed_tries() == 1 and not tpm.saw(PIN)
 
 
+def test_without_a_pin_lockout_does_not_matter(plug_in):
+    _, sh = plug_in()
+    sh("hwkey key create k --security-key --revocable; hwkey key create p --pin-file pin")
+    sh.says(
+        "for _ in 1 2 3 4; do hwkey sign p message --pin-file wrong || :; done; hwkey sign p message --pin-file pin",
+        "lock",
+        4,
+    )
+    sh(SIGN)
+
+
 def test_a_token_with_a_pin_asks_for_that_and_never_gets_the_keys(plug_in):
     token, sh = plug_in(pin=b"9876")
     sh.says("hwkey key create k --security-key --pin-file pin", "needs its own PIN", 4)

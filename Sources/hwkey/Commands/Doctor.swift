@@ -36,6 +36,7 @@ private struct DoctorReport: Encodable {
     let keys: [Entry]
     let vault: Entry?
     let keychain: Entry?
+    let unusedCounters: [UInt32]?
     let warnings: [String]
 
     init(_ checkup: Checkup, of home: Home) throws {
@@ -48,6 +49,7 @@ private struct DoctorReport: Encodable {
         keys = checkup.keys.map(Entry.init)
         vault = checkup.vault.map(Entry.init)
         keychain = checkup.keychain.map(Entry.init)
+        unusedCounters = checkup.unusedCounters.isEmpty ? nil : checkup.unusedCounters
         warnings = checkup.warnings.map(Hints.forShell)
         tpm?.advice = checkup.diagnosis?.advice.map(Hints.forShell) ?? []
     }

@@ -34,7 +34,7 @@ extension Command {
         Command(
             "delivery wrap ADDRESS FILE", "Wrap a key into a parcel that only one TPM can open. Needs no TPM.",
             details:
-                "FILE is as for key import. --pcrs needs each register's value. "
+                "FILE is as for key import. --pcrs needs each register's value, and --revocable and --security-key are refused. "
                 + "A parcel does not prove who made it.",
             options: [.addressRoots, .host, .keyType, .usage, .passphraseFile] + Option.access + [.output],
             example: "hwkey delivery wrap web1.address webhook.key --type hmac --roots root.pem -o web1.parcel",

@@ -6,6 +6,7 @@ import HardwareKeysProgram
 import HardwareKeysTPM2
 
 extension Option {
+    fileprivate static let yes = Option("yes", help: "Do not ask.")
     fileprivate static let hasPIN = Option(
         "pin", help: "The key has a PIN, whatever the file says. tpm2-tools before 5.8 wrote that backwards.")
     fileprivate static let hasNoPIN = Option("no-pin", help: "The key has no PIN, whatever the file says.")
@@ -20,7 +21,7 @@ extension Command {
             "key create NAME", "Make a P-256 or HMAC key inside the TPM.",
             details:
                 "All conditions given are required together. An existing name is refused, unless you give --if-missing.",
-            options: [.keyType, .usage] + Option.access + [.ifMissing, .json],
+            options: [.keyType, .usage] + Option.access + [.ownerPasswordFile, .ifMissing, .json],
             example: "hwkey key create device --usage sign --pin",
             run: createKey),
         Command(
@@ -48,14 +49,10 @@ extension Command {
             try await call.home.keys.renameKey(named: call.name, to: call.operand(1) ?? "")
         },
         Command(
-            "key delete NAME", "Delete a key.", details: "Copies of its file elsewhere still work.",
-            example: "hwkey key delete device"
-        ) { call in
-            guard try await call.home.keys.deleteKey(named: call.name) else {
-                throw call.home.keys.missing(call.name)
-            }
-            Console.say("Deleted the key \(call.name.quoted).")
-        },
+            "key delete NAME", "Delete a key.",
+            details:
+                "Copies of its file elsewhere still work, unless the key is revocable. Then it asks first on a terminal.",
+            options: [.yes, .ownerPasswordFile], example: "hwkey key delete device", run: deleteKey),
         Command(
             "key change-pin NAME", "Give a key another PIN.", details: "Copies of the old file keep the old PIN.",
             options: [.newPINFile],
@@ -109,6 +106,25 @@ private func createKey(_ call: Invocation) async throws {
     let event = isNew ? "Created the key \(call.name.quoted)." : "The key \(call.name.quoted) exists already."
     Console.say("\(event) Access control: \(key.accessControl).")
     try call.report(try KeyReport(key, changed: isNew)) { _ in [] }
+}
+
+private func deleteKey(_ call: Invocation) async throws {
+    let (keys, name) = (call.home.keys, call.name.quoted)
+    var remark = ""
+    if let key = try? await keys.keyOfAnyKind(named: call.name), key.accessControl.isRevocable {
+        do {
+            try await key.checkIsThisHardwares()
+            remark = " No copy of it works any more."
+        } catch  where error.hardwareKeyCode == .foreignKey {
+            Console.warn("this deletes only the file, and revokes nothing. \(error)")
+        }
+        let question = "Deleting \(name) ends all copies of it for good, also those in backups."
+        if !remark.isEmpty, !call.has(.yes), try await !Console.confirmIfOnTerminal(question) {
+            throw HardwareKeyError(.notApproved, "The key \(name) was not deleted.")
+        }
+    }
+    guard try await keys.deleteKey(named: call.name) else { throw keys.missing(call.name) }
+    Console.say("Deleted the key \(name).\(remark)")
 }
 
 private func listKeys(_ call: Invocation) async throws {

@@ -13,14 +13,15 @@ extension Option {
         "code-file", "FILE", help: "Read the recovery code from a file instead of asking.")
     fileprivate static let noPIN = Option("no-pin", help: "Drop the PIN, even though --pin-file gives the present one.")
     fileprivate static let noAccessControl = Option("no-access-control", help: "Drop every condition.")
-    static let changedAccess = access + [newPINFile, noPIN, noAccessControl]
+    static let changedAccess = access + [newPINFile, noPIN, noAccessControl, ownerPasswordFile]
 }
 
 extension Command {
     static let vaultCommands = [
         Command(
             "vault create", "Create the vault, with conditions for unlocking it.",
-            options: Option.access + [.ifMissing, .json], example: "hwkey vault create --pcrs 7", run: createVault),
+            options: Option.access + [.ownerPasswordFile, .ifMissing, .json], example: "hwkey vault create --pcrs 7",
+            run: createVault),
         Command(
             "vault status", "Show the vault's conditions, and whether it can be unlocked or recovered.",
             options: [.json],
@@ -100,7 +101,7 @@ private func createVault(_ call: Invocation) async throws {
     let (home, access) = (try call.interactiveHome, try await call.accessControl())
     do {
         try await home.createVault(accessControl: access)
-        Console.announceNewVault()
+        Console.announceNewVault(access)
         try call.report(changed: true)
     } catch  where call.has(.ifMissing) && error.hardwareKeyCode == .alreadyExists {
         try await home.vault(requiring: access)?.hardwareKey().checkIsThisHardwares()
@@ -174,6 +175,7 @@ private func recoverVault(_ call: Invocation) async throws {
         return after
     }
     announce("Recovered the vault; its recovery code stays the same.", from: before, to: after)
+    if before.isRevocable { Console.warn(Vault.effectOfRecoveringRevocable) }
 }
 
 private func rotateVault(_ call: Invocation) async throws {
@@ -185,6 +187,10 @@ private func rotateVault(_ call: Invocation) async throws {
         return after
     }
     announce("Rotated the vault. Back up its record again.", from: before, to: after)
+    if before.isRevocable {
+        Console.say("Older copies of the record, as in backups, now open only with the recovery code.")
+    }
+    Console.warnIfFragile(after, hasRecoveryCode: try await vault.status().hasRecoveryCode)
     let progress = Progress("Re-encrypting")
     defer { progress.clear() }
     do {

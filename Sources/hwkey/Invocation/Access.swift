@@ -16,7 +16,9 @@ extension Option {
     static let approver = Option("approver", "PUBLIC", help: "Require a fresh signature by this key for each use.")
     static let securityKey = Option(
         "security-key", help: "Require a touch of the FIDO2 security key that is plugged in, for each use.")
-    static let access = [pin, pcrs, bootAuthority, approver, securityKey]
+    static let revocable = Option(
+        "revocable", help: "Have deleting or rotating make all copies useless. It takes one of the TPM's few counters.")
+    static let access = [pin, pcrs, bootAuthority, approver, securityKey, revocable]
     static let ownerPasswordFile = Option(
         "owner-password-file", "FILE",
         help: "Read the TPM's owner password, if it is needed, from a file instead of asking.")
@@ -29,7 +31,7 @@ extension Invocation {
     func accessControl(readingTPM: Bool = true) async throws -> AccessControl {
         var access = try await signerConditions()
         access.requiresPIN = has(.pin) || has(.pinFile) || has(.newPINFile)
-        access.requiresSecurityKey = has(.securityKey)
+        (access.requiresSecurityKey, access.isRevocable) = (has(.securityKey), has(.revocable))
         if let list = self[.pcrs] {
             access.bootState = try await bootState(list, readingTPM: readingTPM).warningOfWeakRegisters()
         }
@@ -86,6 +88,7 @@ struct AccessReport: Encodable {
     let kernelAuthority: KernelAuthority?
     let approver: P256PublicKey?
     let securityKey: Bool?
+    let revocable: Bool?
 
     init(_ access: AccessControl) {
         pin = access.requiresPIN
@@ -94,5 +97,6 @@ struct AccessReport: Encodable {
         kernelAuthority = access.kernelAuthority
         approver = access.approver
         securityKey = access.requiresSecurityKey ? true : nil
+        revocable = access.isRevocable ? true : nil
     }
 }

@@ -5,6 +5,7 @@ import HardwareKeysHome
 import HardwareKeysProgram
 import HardwareKeysSealedStorage
 import HardwareKeysSystem
+import HardwareKeysTPM2
 import Synchronization
 
 /// One run of a command: its arguments, and the files, keys and TPM that they name.
@@ -23,6 +24,8 @@ final class Invocation: Sendable {
         guard option(.home) != "" else { throw HardwareKeyError.usage("--home is empty. Name a folder.") }
         home = try Home(
             at: option(.home).map(URL.init(literalPath:)), tpm: option(.tpm), timeout: seconds.map(Duration.seconds))
+        guard let tpm = home.store as? TPM2KeyStore else { return }
+        tpm.ownerPassword = { [weak self] in try await self?.ownerPassword() }
     }
 
     var operands: [String] { arguments.operands }
@@ -145,7 +148,7 @@ final class Invocation: Sendable {
 
     func vaultCreatedIfMissing() async throws -> Vault {
         let (vault, isNew) = try await interactiveHome.vault(ifMissingCreatingWith: { try await accessControl() })
-        if isNew { Console.announceNewVault() }
+        if isNew { Console.announceNewVault(try await vault.status().accessControl) }
         return try await warningOfUnusedCredentials(vault)
     }
 
@@ -170,9 +173,17 @@ final class Invocation: Sendable {
 }
 
 extension Console {
-    static func announceNewVault() {
+    static func announceNewVault(_ access: AccessControl) {
         say(
             "Created the vault. It has no recovery code yet, so it dies with this TPM: run `hwkey vault recovery-code`."
         )
+        warnIfFragile(access, hasRecoveryCode: false)
+    }
+
+    static func warnIfFragile(_ access: AccessControl, hasRecoveryCode: Bool) {
+        guard access.isRevocable, !hasRecoveryCode else { return }
+        warn(
+            "whoever has the TPM's owner password, or finds it empty, can destroy this vault's counter, and older backups stop "
+                + "working at each rotation. Run `hwkey vault recovery-code` now.")
     }
 }

@@ -26,6 +26,16 @@ enum Console {
     /// Something that the user must do now, so it is said even with --quiet.
     static func prompt(_ message: String) { write(message) }
 
+    /// True without asking when standard input is no terminal.
+    static func confirmIfOnTerminal(_ question: String) async throws -> Bool {
+        guard File.standardInput.isTerminal, let terminal else { return true }
+        return isYes(try await offload { try readLine(question + " Type yes", on: terminal) })
+    }
+
+    private static func isYes(_ line: SecretBuffer?) -> Bool {
+        line.map { ["y", "yes"].contains($0.exposed.pastedText.lowercased()) } ?? false
+    }
+
     static func warn(_ message: String) { write("Warning: " + Hints.forShell(message)) }
 
     /// For a server's trouble with one client.
@@ -80,8 +90,7 @@ enum Console {
     private static func askYesOrNo(_ question: String) async throws -> Bool {
         let askpass = Askpass()
         if let terminal = terminal(before: askpass, prefersAskpass: true) {
-            let line = try await offload { try readLine(question + " Type yes", on: terminal) }
-            return line.map { ["y", "yes"].contains($0.exposed.pastedText.lowercased()) } ?? false
+            return isYes(try await offload { try readLine(question + " Type yes", on: terminal) })
         }
         guard let askpass else { throw noWayToConfirm }
         return try await askpass.confirm(question)
