@@ -131,7 +131,7 @@ public final class TPM2KeyStore: Sendable {
                     try operation(
                         workspace,
                         Credentials(
-                            pin: pin, boot: boot,
+                            pin: pin, sparesLastTry: authorization.sparesLastTry, boot: boot,
                             approval: approval))
                 }
             }

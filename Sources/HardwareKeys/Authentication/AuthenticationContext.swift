@@ -30,6 +30,8 @@ public final class AuthenticationContext: Sendable {
     let approver: Approver?
     let approvalLifetime: Duration
     let questions: OpenQuestions
+    /// Whether a store must refuse, with `lockedOut`, the try that could lock the hardware.
+    let sparesLastTry: Bool
     /// Whether its PIN has a security key's secret in it already.
     let presentsCombinedPIN: Bool
     private let touches: Touches?
@@ -50,7 +52,7 @@ public final class AuthenticationContext: Sendable {
         prompt: Prompt? = nil, approver: Approver? = nil
     ) {
         questions = OpenQuestions()
-        (presentsCombinedPIN, touches) = (false, nil)
+        (sparesLastTry, presentsCombinedPIN, touches) = (false, false, nil)
         self.prompt = prompt
         self.approver = approver
         self.memory = memory.bounded
@@ -58,8 +60,9 @@ public final class AuthenticationContext: Sendable {
         state = Locked(State(givenPIN: pin))
     }
 
-    private init(presenting pin: PIN?, approvingAs other: AuthenticationContext, isCombined: Bool) {
-        (presentsCombinedPIN, touches) = (isCombined, other.touches)
+    private init(presenting pin: PIN?, approvingAs other: AuthenticationContext, sparesLastTry: Bool, isCombined: Bool)
+    {
+        (self.sparesLastTry, presentsCombinedPIN, touches) = (sparesLastTry, isCombined, other.touches)
         (prompt, memory) = (nil, .zero)
         (approver, approvalLifetime, questions) = (other.approver, other.approvalLifetime, other.questions)
         state = Locked(State(givenPIN: pin))
@@ -67,7 +70,7 @@ public final class AuthenticationContext: Sendable {
 
     private init(like other: AuthenticationContext, touches: Touches) {
         (self.touches, questions) = (touches, OpenQuestions())
-        presentsCombinedPIN = other.presentsCombinedPIN
+        (sparesLastTry, presentsCombinedPIN) = (other.sparesLastTry, other.presentsCombinedPIN)
         (prompt, memory, approver, approvalLifetime) = (
             other.prompt, other.memory, other.approver, other.approvalLifetime
         )
@@ -138,11 +141,11 @@ public final class AuthenticationContext: Sendable {
     }
 
     /// A context that presents `pin` and shares this one's approver.
-    package func presenting(_ pin: PIN?, isCombined: Bool = false)
+    package func presenting(_ pin: PIN?, sparingLastTry: Bool = false, isCombined: Bool = false)
         -> AuthenticationContext
     {
         AuthenticationContext(
-            presenting: pin, approvingAs: self, isCombined: isCombined)
+            presenting: pin, approvingAs: self, sparesLastTry: sparingLastTry || sparesLastTry, isCombined: isCombined)
     }
 
     package func newPIN(forKeyNamed name: String?, publicKey: P256PublicKey?) async throws -> PIN {

@@ -118,6 +118,9 @@ public struct Authorization: Sendable {
 
     package var accessControl: AccessControl { key.accessControl }
 
+    /// Whether the try that could lock the hardware must be refused.
+    package var sparesLastTry: Bool { key.authentication.sparesLastTry }
+
     /// How long the hardware should accept an answer to a challenge.
     public var approvalLifetime: Duration { key.authentication.approvalLifetime }
 

@@ -54,6 +54,12 @@ struct Lockout {
         return "Wait up to \(Duration.seconds(forgivenessSeconds).spoken) with the TPM running, or run \(reset)."
     }
 
+    var lastTrySpared: HardwareKeyError {
+        var error = Self.lockedOut(nil, state: self)
+        error.message = "The PIN was not tried, because one more wrong PIN would lock the TPM out. \(remedy)"
+        return error
+    }
+
     static func wrongPIN(_ status: ResponseCode, state: Lockout?, wasGiven: Bool) -> HardwareKeyError {
         var message =
             wasGiven

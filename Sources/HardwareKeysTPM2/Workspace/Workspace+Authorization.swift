@@ -12,6 +12,7 @@ struct Credentials: Sendable {
     }
 
     var pin: PIN?
+    var sparesLastTry = false
     var boot = BootEvidence()
     var approval: Approval?
 }
@@ -39,7 +40,10 @@ extension Workspace {
             try prepare()
             let sessionHandle = session?.handle ?? ESYS.password
             guard isGuarded else { return try command(handle, sessionHandle) }
-            return try presenting(credentials.pin, to: key, handle) { try command(handle, sessionHandle) }
+            func present() throws -> Value {
+                try presenting(credentials.pin, to: key, handle) { try command(handle, sessionHandle) }
+            }
+            return try credentials.sparesLastTry && key.countsTries ? unlessLastTry(present) : present()
         }
 
         guard let policy = key.policy else {

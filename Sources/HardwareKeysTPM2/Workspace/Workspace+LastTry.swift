@@ -4,6 +4,19 @@ import HardwareKeysEncoding
 import HardwareKeysSystem
 
 extension Workspace {
+    /// Runs `present` only if the TPM would not be locked out after a wrong PIN.
+    func unlessLastTry<Value>(_ present: () throws -> Value) throws -> Value {
+        // Two processes could each read that two tries are left.
+        try withOthersKeptOut {
+            let lockout = try Lockout(reading: bus)
+            switch lockout.triesLeft {
+            case 0: throw Refusal(Lockout.lockedOut(nil, state: lockout))
+            case 1: throw Refusal(lockout.lastTrySpared)
+            default: return try present()
+            }
+        }
+    }
+
     /// For reading the TPM's state and then acting on it. A resource manager lets processes in side by side.
     func withOthersKeptOut<Value>(_ body: () throws -> Value) throws -> Value {
         switch bus.transport {
