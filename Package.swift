@@ -14,7 +14,7 @@ let libraries = [
     "Kit",
 ]
 .map { "HardwareKeys" + $0 }
-let everything: [Target.Dependency] = (libraries + ["HardwareKeysSSH", "HardwareKeysAge"]).map {
+let everything: [Target.Dependency] = (libraries + ["HardwareKeysSSH", "HardwareKeysPKCS11", "HardwareKeysAge"]).map {
     .target(name: $0)
 }
 let products: [Product] =
@@ -53,6 +53,7 @@ let package = Package(
         module("HardwareKeysTesting", ["HardwareKeysAttesting"]),
         module("HardwareKeysFIDO2", ["HardwareKeys", "CHardwareKeysFIDO2"]),
         module("HardwareKeysSSH", ["HardwareKeys"]),
+        module("HardwareKeysPKCS11", ["HardwareKeys"]),
         module("HardwareKeysAge", ["HardwareKeysECIES"]),
         module(
             "HardwareKeysHome",

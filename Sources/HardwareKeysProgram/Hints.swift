@@ -14,6 +14,7 @@ package enum Hints {
         ("`adoptKey(from:)`", "`hwkey key adopt`"),
         ("`allow(endorsementKeys:)`", "`hwkey authority allow`"),
         ("`approver(command:)`", "--approver-command"),
+        ("`certificateRequest(subject:)`", "`hwkey csr`"),
         ("`createVault()`", "`hwkey vault create`"),
         ("`deliveryAddress()`", "`hwkey delivery address`"),
         ("`diagnose()`", "`hwkey doctor`"),

@@ -7,6 +7,7 @@ import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysHome
 import HardwareKeysIdentity
+import HardwareKeysPKCS11
 import HardwareKeysSSH
 import HardwareKeysSealedStorage
 import HardwareKeysSystem
@@ -16,7 +17,7 @@ import HardwareKeysTesting
 
 extension FuzzTarget {
     package static let all = [
-        keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text, backup, delivery,
+        keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text, backup, offer, delivery,
         eventLog, quote,
     ]
 
@@ -260,6 +261,21 @@ extension FuzzTarget {
                 try require(steps.allSatisfy { !$0.isEmpty && !$0.hasPrefix(".") }, "no path leaves the home")
             }
             try require(BackupArchive(parsing: archive.encoded()).files == archive.files, "a backup round-trips")
+        })
+
+    private static let offer = FuzzTarget(
+        "pkcs11-offer",
+        seeds: {
+            let certificate = try PEM.blocks(in: fixture("authority/root.pem").pastedText)[0].contents
+            let body = try publicKey.get().x963Representation + certificate.prefixed(by: UInt32.self)
+            return try [framed("HWKO".utf8Data + [1] + body + Data(count: 32)), fixture("authority/root.pem")]
+        },
+        { try require(try Offer(parsing: framed($0)).encoded() == framed($0), "an offer has one encoding") },
+        { input in
+            let root = try P256PublicKey(parsing: fixture("authority/root.pem"))
+            for certificate in try CertificateChain.read(input, for: root, called: "key") {
+                _ = try certificate.validity
+            }
         })
 
     private static let delivery = FuzzTarget(

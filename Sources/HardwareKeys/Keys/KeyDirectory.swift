@@ -129,7 +129,7 @@ public struct KeyDirectory: Sendable {
         return named
     }
 
-    /// Gives a key, with its SSH certificates, a name that is not yet taken. It needs no hardware and no PIN.
+    /// Gives a key, with its certificates, a name that is not yet taken. It needs no hardware and no PIN.
     public func renameKey(named name: String, to newName: String) async throws {
         switch try await offload({ try files.rename(name, to: newName) }) {
         case .done: return

@@ -9,7 +9,10 @@ import HardwareKeysSystem
 /// SHA-256, and a `.name` file beside it holds the name.
 package struct KeyFiles: Sendable {
     package static let sshCertificateSuffix = "-cert.pub"
-    private static let keySuffix = ".key"
+    package static let offerSuffix = ".pkcs11"
+    /// What goes wherever its key goes.
+    private static let companionSuffixes = [sshCertificateSuffix, offerSuffix]
+    package static let keySuffix = ".key"
     private static let nameSuffix = ".name"
     private static let longestStem = 200
 
@@ -21,18 +24,23 @@ package struct KeyFiles: Sendable {
         folder + "/" + (try Self.stem(name)) + suffix
     }
 
-    package func names() throws -> [String] {
+    /// The names that have a file with this suffix.
+    package func names(with suffix: String = keySuffix) throws -> [String] {
         try FileSystem.names(in: folder).compactMap { file in
-            try Self.name(ofKeyIn: file) { try FileSystem.contents(of: folder + "/" + $0, limit: Limit.name) }
+            try Self.name(ofKeyIn: file, suffix: suffix) {
+                try FileSystem.contents(of: folder + "/" + $0, limit: Limit.name)
+            }
         }.sortedByBytes()
     }
 
     /// Nil if `file` is no key's.
     ///
     /// - Parameter sibling: Reads another file of the same folder.
-    package static func name(ofKeyIn file: String, sibling: (String) throws -> Data?) throws -> String? {
-        guard file.hasSuffix(keySuffix) else { return nil }
-        let stem = String(file.dropLast(keySuffix.count))
+    package static func name(ofKeyIn file: String, suffix: String = keySuffix, sibling: (String) throws -> Data?) throws
+        -> String?
+    {
+        guard file.hasSuffix(suffix) else { return nil }
+        let stem = String(file.dropLast(suffix.count))
         let bytes = stem.hasPrefix("~") ? try sibling(stem + nameSuffix) : decode(stem)
         guard let name = bytes.flatMap({ String(validating: $0, as: UTF8.self) }),
             try unlessMalformed({ try Self.stem(name) }) == stem
@@ -42,12 +50,14 @@ package struct KeyFiles: Sendable {
 
     /// The names of all files that a key can have.
     package static func files(of name: String) throws -> [String] {
-        try [keySuffix, nameSuffix, sshCertificateSuffix].map { try stem(name) + $0 }
+        try ([keySuffix, nameSuffix] + companionSuffixes).map { try stem(name) + $0 }
     }
 
     package func contains(_ name: String) throws -> Bool { try FileSystem.exists(try path(name)) }
 
-    func read(_ name: String) throws -> Data? { try FileSystem.contents(of: try path(name), limit: Limit.smallFile) }
+    package func read(_ name: String) throws -> Data? {
+        try FileSystem.contents(of: try path(name), limit: Limit.smallFile)
+    }
 
     func create(_ name: String, _ contents: Data) throws -> Bool {
         let isHashed = try Self.stem(name).hasPrefix("~")
@@ -64,7 +74,7 @@ package struct KeyFiles: Sendable {
 
     enum Renaming { case done, missing, taken }
 
-    /// The key is under exactly one name at every moment, and has its SSH certificates under each.
+    /// The key is under exactly one name at every moment, and has its companions under each.
     func rename(_ name: String, to newName: String) throws -> Renaming {
         guard try contains(name) else { return .missing }
         return try withLock {
@@ -73,10 +83,12 @@ package struct KeyFiles: Sendable {
             if try Self.stem(newName).hasPrefix("~") {
                 try FileSystem.replace(try path(newName, suffix: Self.nameSuffix), with: newName.utf8Data)
             }
-            let certificates = try FileSystem.contents(
-                of: try path(name, suffix: Self.sshCertificateSuffix), limit: Limit.smallFile)
-            if let certificates {
-                try FileSystem.replace(try path(newName, suffix: Self.sshCertificateSuffix), with: certificates)
+            for suffix in Self.companionSuffixes {
+                if let contents = try FileSystem.contents(of: try path(name, suffix: suffix), limit: Limit.smallFile) {
+                    try FileSystem.replace(try path(newName, suffix: suffix), with: contents)
+                } else {
+                    try FileSystem.remove(try path(newName, suffix: suffix))
+                }
             }
             try FileSystem.move(try path(name), to: try path(newName))
             try removeCompanions(of: name)
@@ -85,7 +97,7 @@ package struct KeyFiles: Sendable {
     }
 
     private func removeCompanions(of name: String) throws {
-        for suffix in [Self.nameSuffix, Self.sshCertificateSuffix] {
+        for suffix in Self.companionSuffixes + [Self.nameSuffix] {
             try FileSystem.remove(try path(name, suffix: suffix))
         }
     }

@@ -97,6 +97,27 @@ package struct Certificate: Sendable {
         return text.map { String(String(cString: $0).prefix(200)) } ?? ""
     }
 
+    /// Nil when its dates cannot be read.
+    package var validity: (start: Date, end: Date)? {
+        func date(_ time: UnsafePointer<ASN1_TIME>?) -> Date? {
+            var parts = tm()
+            guard time != nil, ASN1_TIME_to_tm(time, &parts) == 1 else { return nil }
+            return Date(timeIntervalSince1970: Double(timegm(&parts)))
+        }
+        return certificate.use { certificate in
+            guard let start = date(X509_get0_notBefore(certificate)), let end = date(X509_get0_notAfter(certificate))
+            else { return nil }
+            return (start, end)
+        }
+    }
+
+    /// Goes by names and key identifiers, and checks no signature.
+    package func namesAsIssuer(_ other: Certificate) throws -> Bool {
+        try LibraryContext.asThreadDefault {
+            certificate.use { subject in other.certificate.use { X509_check_issued($0, subject) == X509_V_OK } }
+        }
+    }
+
     package var isVersion3: Bool { certificate.use(X509_get_version) == 2 }
     package var hasEmptySubject: Bool { certificate.use { X509_NAME_entry_count(X509_get_subject_name($0)) } == 0 }
     package var isAuthority: Bool { certificate.use(X509_check_ca) != 0 }

@@ -22,6 +22,7 @@ struct ImportRuleTests {
         "Testing": ["Attesting"],
         "FIDO2": ["", "CFIDO2"],
         "SSH": [""],
+        "PKCS11": [""],
         "Age": ["ECIES"],
         "hwkey": ["Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
         "age-plugin-hwkey": ["Program", "Age"],

@@ -1,0 +1,57 @@
+package import FoundationEssentials
+package import HardwareKeys
+import HardwareKeysCrypto
+import HardwareKeysEncoding
+
+/// A key's certificate and those of its issuers, as a user gives them.
+package enum CertificateChain {
+    /// Puts them in order, from the key's own upwards. Any that is no part of that chain is refused.
+    package static func read(_ contents: Data, for publicKey: P256PublicKey, called label: String) throws
+        -> [CertificateFields]
+    {
+        try Limit.check(contents.count, atMost: Limit.smallFile, "The certificate file")
+        var others = try certificates(in: contents)
+        let own = try others.filter { try isFor(publicKey, $0) }
+        guard !own.isEmpty else {
+            throw refusal("The certificate is not for the \(label). Have one made from `certificateRequest(subject:)`.")
+        }
+        guard own.count == 1 else { throw refusal("The file has several certificates for the \(label). Keep one.") }
+        var chain = own
+        others.removeAll { $0.der == own[0].der }
+        while let next = try others.firstIndex(where: { other in try chain.contains { try $0.namesAsIssuer(other) } }) {
+            chain.append(others.remove(at: next))
+        }
+        guard others.isEmpty else {
+            throw refusal("The file has a certificate that is neither for the \(label) nor an issuer's. Take it out.")
+        }
+        return try chain.map { try CertificateFields(der: $0.der) }
+    }
+
+    private static func certificates(in contents: Data) throws -> [Certificate] {
+        var encodings = try Certificate.encodings(in: contents)
+        if encodings.isEmpty, let decoded = Data(anyBase64: contents.pastedText) {
+            encodings = try Certificate.encodings(in: decoded)
+        }
+        var seen: Set<Data> = []
+        let found = try encodings.filter { seen.insert($0).inserted }.map(Certificate.init(der:))
+        guard !found.isEmpty, found.allSatisfy({ $0 != nil }) else {
+            throw refusal(
+                "The file is not a certificate or a chain in PEM or DER. If it is a .p7b or .pfx file, convert it with "
+                    + "openssl pkcs7 -print_certs, or openssl pkcs12 -nokeys.")
+        }
+        return found.compactMap(\.self)
+    }
+
+    private static func isFor(_ publicKey: P256PublicKey, _ certificate: Certificate) throws -> Bool {
+        let encoded = try CertificateFields(der: certificate.der).publicKey
+        return try unlessMalformed { try P256PublicKey(derRepresentation: encoded) } == publicKey
+    }
+
+    private static func refusal(_ message: String) -> HardwareKeyError { HardwareKeyError(.invalidInput, message) }
+}
+
+extension CertificateFields {
+    package var validity: (start: Date, end: Date)? {
+        get throws { try Certificate(der: der)?.validity }
+    }
+}
