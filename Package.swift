@@ -58,7 +58,8 @@ let package = Package(
         module(
             "HardwareKeysHome",
             [
-                "HardwareKeysTPM2", "HardwareKeysSSH", "HardwareKeysSealedStorage", "HardwareKeysAttestation",
+                "HardwareKeysTPM2", "HardwareKeysSSH", "HardwareKeysPKCS11", "HardwareKeysSealedStorage",
+                "HardwareKeysAttestation",
             ]),
         module(
             "HardwareKeysKit", ["HardwareKeysHome", "HardwareKeysECIES", "HardwareKeysIdentity", "HardwareKeysFIDO2"]),

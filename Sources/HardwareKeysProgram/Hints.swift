@@ -11,6 +11,7 @@ package enum Hints {
         ("`Home(at:)`", "--home"),
         ("`KeyDirectory.names()`", "`hwkey key list`"),
         ("`Vault.recover(with:)`", "`hwkey vault recover`"),
+        ("`addPKCS11Token(forKeyNamed:)`", "`hwkey pkcs11 add`"),
         ("`adoptKey(from:)`", "`hwkey key adopt`"),
         ("`allow(endorsementKeys:)`", "`hwkey authority allow`"),
         ("`approver(command:)`", "--approver-command"),

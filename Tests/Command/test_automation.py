@@ -92,7 +92,7 @@ def test_keys_and_secrets_can_be_renamed(sh):
 
 
 def test_help_fits_80_columns_and_opens_with_a_few_commands(emulated):
-    commands = re.findall(r"^### ([a-z -]+)", emulated("hwkey manual --format markdown").decode(), re.M)
+    commands = re.findall(r"^### ([a-z0-9 -]+)", emulated("hwkey manual --format markdown").decode(), re.M)
     assert len(commands) > 50
     pages = emulated("; ".join(f"hwkey {command} --help" for command in ["", "key", "secret", *commands])).decode()
     assert [line for line in pages.splitlines() if len(line) > 80] == []

@@ -51,6 +51,7 @@ def test_a_key_derives_or_authenticates_and_never_both(sh):
         "key public m",
         "encrypt m message",
         "age-identity m",
+        "pkcs11 add m",
         "key export m",
         "key create x --approver m",
     ],

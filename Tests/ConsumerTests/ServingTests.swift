@@ -74,6 +74,29 @@ struct ServingTests {
         }
     }
 
+    @Test func aKeyIsOfferedThroughPKCS11WithItsOwnCertificateOnly() async throws {
+        try await withFolder { folder in
+            let home = try Home(at: folder, store: TestKeyStore())
+            let key = try await home.keys.createKey(named: "web")
+            try await home.keys.createKey(named: "other")
+            try Data(key.publicKey.pemRepresentation.utf8).write(to: folder.appending(path: "web.pem"))
+            let issue = "openssl x509 -new -key ca -force_pubkey web.pem -subj /CN=web -days 2"
+            let issued = try await run("openssl genpkey -algorithm ed25519 -out ca; \(issue)", in: folder, with: [:])
+            let certificate = Data(issued.1.utf8)
+
+            let refusal = await failure {
+                try await home.addPKCS11Token(forKeyNamed: "other", certificates: certificate)
+            }
+            #expect(refusal == .invalidInput)
+            let token = try await home.addPKCS11Token(forKeyNamed: "web", certificates: certificate)
+            #expect(token.uri == "pkcs11:manufacturer=hwkey;token=web;object=web")
+            #expect(try (#require(token.certificateExpiry).timeIntervalSinceNow / 86400).rounded() == 2)
+            #expect(try await home.pkcs11Tokens().map(\.name) == ["web"])
+            #expect(try await home.removePKCS11Token(forKeyNamed: "web"))
+            #expect(try await home.pkcs11Tokens().isEmpty)
+        }
+    }
+
     @Test func theCredentialServerListensUntilItIsCancelled() async throws {
         try await withFolder { folder in
             let (home, socket) = (try Home(at: folder, store: TestKeyStore()), folder.appending(path: "socket"))

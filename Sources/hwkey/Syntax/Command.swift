@@ -30,7 +30,7 @@ struct Command: Sendable {
         ("Sealed storage", sealingCommands + secretCommands + vaultCommands + backupCommands),
         ("The machine", machineCommands + bootCommands),
         ("Attestation", attestationCommands + verifierCommands), ("Quotes and hosts", hostCommands),
-        ("Other programs", integrationCommands), ("About hwkey", documentationCommands),
+        ("Other programs", pkcs11Commands + integrationCommands), ("About hwkey", documentationCommands),
     ]
     static let all = sections.flatMap(\.commands)
     /// What a group's name means by itself.

@@ -26,7 +26,7 @@ struct ImportRuleTests {
         "Age": ["ECIES"],
         "hwkey": ["Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
         "age-plugin-hwkey": ["Program", "Age"],
-        "Home": ["TPM2", "SSH", "SealedStorage", "Attestation"],
+        "Home": ["TPM2", "SSH", "PKCS11", "SealedStorage", "Attestation"],
         "Kit": ["Home", "ECIES", "Identity", "FIDO2"],
         "Program": ["Home", "FIDO2", "CSystem", "CQuickStart"],
     ]
