@@ -30,7 +30,11 @@ public struct PIN: Sendable, Equatable {
     public init(contentsOf file: URL) throws { try self.init(reading: try File(opening: file.filePath)) }
 
     package init(reading file: File) throws {
-        var contents = try file.readToEnd(limit: Limit.smallFile, "The PIN file")
+        try self.init(fileContents: try file.readToEnd(limit: Limit.smallFile, "The PIN file"))
+    }
+
+    package init(fileContents: consuming Data) throws {
+        var contents = fileContents
         defer { contents.wipe() }
         try self.init(bytes: contents.normalizedText.withoutFinalNewline)
     }

@@ -6,8 +6,12 @@ package enum SignedDigest {
     /// A message is hashed with SHA-256. A digest of swift-crypto is taken as it is, as CryptoKit's keys take it.
     package static func of(_ input: some ContiguousBytes) throws -> Data {
         guard isDigest(input) else { return try Hash.sha256.digest(input) }
-        // ECDSA reads the leftmost 256 bits as a number (FIPS 186-5, section 6.4.1).
-        let leftmost = input.withUnsafeBytes { Data($0.prefix(32)) }
+        return fitted(input)
+    }
+
+    /// For a digest of any length. ECDSA reads the leftmost 256 bits as a number (FIPS 186-5, section 6.4.1).
+    package static func fitted(_ digest: some ContiguousBytes) -> Data {
+        let leftmost = digest.withUnsafeBytes { Data($0.prefix(32)) }
         return Data(count: 32 - leftmost.count) + leftmost
     }
 

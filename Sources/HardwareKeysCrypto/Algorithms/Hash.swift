@@ -46,15 +46,12 @@ package enum Hash: String, Sendable, CaseIterable {
 
     /// Hashes a stream in constant memory. `read` returns the number of bytes that it gave, and zero at the end.
     package func digest(reading read: (UnsafeMutableRawBufferPointer) throws -> Int) throws -> Data {
-        try Owned(EVP_MD_CTX_new(), EVP_MD_CTX_free).use { context in
-            try OpenSSL.check(EVP_DigestInit_ex(context, try algorithm, nil), "hash")
-            var buffer = [UInt8](repeating: 0, count: 64 << 10)
-            while case let count = try buffer.withUnsafeMutableBytes(read), count > 0 {
-                try OpenSSL.check(EVP_DigestUpdate(context, buffer, count), "hash")
-            }
-            try OpenSSL.check(EVP_DigestFinal_ex(context, &buffer, nil), "hash")
-            return Data(buffer.prefix(byteCount))
+        let hasher = try RunningHash(self)
+        var buffer = [UInt8](repeating: 0, count: 64 << 10)
+        while case let count = try buffer.withUnsafeMutableBytes(read), count > 0 {
+            try hasher.add(buffer[..<count])
         }
+        return try hasher.finish()
     }
 
     package func hmac(_ message: some ContiguousBytes, key: some ContiguousBytes) throws -> SecretBuffer {
@@ -69,5 +66,30 @@ package enum Hash: String, Sendable, CaseIterable {
                 }
             }
         }
+    }
+}
+
+/// A hash of a message that comes in pieces.
+package final class RunningHash {
+    private let context: Owned
+    private let byteCount: Int
+
+    package init(_ hash: Hash) throws {
+        context = try Owned(EVP_MD_CTX_new(), EVP_MD_CTX_free)
+        byteCount = hash.byteCount
+        try context.use { try OpenSSL.check(EVP_DigestInit_ex($0, try hash.algorithm, nil), "hash") }
+    }
+
+    package func add(_ piece: some ContiguousBytes) throws {
+        try piece.withUnsafeBytes { piece in
+            try context.use { try OpenSSL.check(EVP_DigestUpdate($0, piece.baseAddress, piece.count), "hash") }
+        }
+    }
+
+    /// Call it once.
+    package func finish() throws -> Data {
+        var digest = [UInt8](repeating: 0, count: byteCount)
+        try context.use { try OpenSSL.check(EVP_DigestFinal_ex($0, &digest, nil), "hash") }
+        return Data(digest)
     }
 }

@@ -1,0 +1,71 @@
+package import FoundationEssentials
+import HardwareKeys
+import HardwareKeysEncoding
+
+extension Session {
+    private static let noKDF: UInt = 1
+    /// CKK_ values.
+    private static let (genericSecret, aes): (UInt, UInt) = (0x10, 0x1f)
+    private static let secretLength = 32
+
+    /// CKM_ECDH1_DERIVE. The result is an object of this session, whose value the program reads.
+    package func derive(from key: UInt, kdf: UInt, sharedData: Data, peer point: Data, _ template: Template) throws
+        -> UInt
+    {
+        try token.checkKey(key, for: .ecdh1Derive)
+        guard kdf == Self.noKDF, sharedData.isEmpty, let peer = try Self.publicKey(in: point) else {
+            throw ReturnValue.mechanismParamInvalid
+        }
+        var (object, length) = try Self.secretKey(from: template)
+        let secret = try naming {
+            try token.useKey(to: "agree on a secret through PKCS #11") { try await $0.sharedSecret(with: peer) }
+        }
+        if object.attributes[.sensitive] == .no, object.attributes[.extractable] == .yes {
+            object.secret = secret.withUnsafeBytes { SecretBytes(UnsafeRawBufferPointer(rebasing: $0.suffix(length))) }
+        }
+        // A token without a PIN has no login behind which to hide it.
+        if !token.requiresPIN { object.attributes[.isPrivate] = .no }
+        let handle = try token.add(object)
+        ownObjects.insert(handle)
+        return handle
+    }
+
+    /// Programs give the point bare or inside DER.
+    private static func publicKey(in point: Data) throws -> P256PublicKey? {
+        try unlessMalformed {
+            let bare =
+                [33, 65].contains(point.count) ? point : try DER(parsing: point).contents(of: DER.Tag.octetString)
+            return try bare.count == 33
+                ? P256PublicKey(compressedRepresentation: bare) : P256PublicKey(x963Representation: bare)
+        }
+    }
+
+    private static func secretKey(from template: Template) throws -> (TokenObject, length: Int) {
+        let given = try Dictionary(template.map { ($0, $1) }) { first, second in
+            guard first == second else { throw ReturnValue.templateInconsistent }
+            return first
+        }
+        guard given[.token] ?? .no == .no else { throw ReturnValue.tokenWriteProtected }
+        let secretKey = Data.number(TokenObject.Kind.secretKey.rawValue)
+        guard given[.value] == nil, given[.objectClass] ?? secretKey == secretKey else {
+            throw ReturnValue.templateInconsistent
+        }
+        let lengths: [Int]
+        switch given[.keyType] {
+        case nil, .number(genericSecret)?: lengths = Array(1...secretLength)
+        case .number(aes)?:
+            guard given[.valueLen] != nil else { throw ReturnValue.templateIncomplete }
+            lengths = [16, 24, 32]
+        default: throw ReturnValue.attributeValueInvalid
+        }
+        let wanted = given[.valueLen] ?? .number(UInt(secretLength))
+        guard let length = lengths.first(where: { .number(UInt($0)) == wanted }) else {
+            throw ReturnValue.attributeValueInvalid
+        }
+        let defaults: [Attribute: Data] = [
+            .keyType: .number(genericSecret), .sensitive: .no, .extractable: .yes, .label: Data(), .id: Data(),
+        ]
+        let fixed: [Attribute: Data] = [.token: .no, .destroyable: .yes, .local: .no, .valueLen: wanted]
+        return (TokenObject(.secretKey, defaults, given, fixed), length)
+    }
+}

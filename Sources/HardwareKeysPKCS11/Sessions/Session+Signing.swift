@@ -1,0 +1,68 @@
+package import FoundationEssentials
+import HardwareKeys
+import HardwareKeysCrypto
+
+/// An error ends the signature that is under way. Asking for its length does not.
+extension Session {
+    enum Signing {
+        case digest
+        case message(RunningHash, isInParts: Bool)
+    }
+
+    package static let signatureLength = 64
+    /// Far more than any hash gives. Something longer is a message that should have been hashed.
+    private static let longestDigest = 128
+
+    package func beginSigning(with mechanism: UInt, hasParameters: Bool, key: UInt) throws {
+        guard signing == nil else { throw ReturnValue.operationActive }
+        guard let mechanism = Mechanism(rawValue: mechanism), mechanism != .ecdh1Derive else {
+            throw ReturnValue.mechanismInvalid
+        }
+        guard !hasParameters else { throw ReturnValue.mechanismParamInvalid }
+        try token.checkKey(key, for: mechanism)
+        signing = mechanism == .ecdsa ? .digest : .message(try RunningHash(.sha256), isInParts: false)
+    }
+
+    package func checkIsSigning() throws {
+        guard signing != nil else { throw ReturnValue.operationNotInitialized }
+    }
+
+    package func cancelSigning() { signing = nil }
+
+    package func sign(_ input: UnsafeRawBufferPointer) throws -> Data {
+        switch signing.take() {
+        case nil: throw ReturnValue.operationNotInitialized
+        case .digest:
+            guard (1...Self.longestDigest).contains(input.count) else { throw ReturnValue.dataLenRange }
+            return try signature(forDigest: SignedDigest.fitted(input))
+        case .message(let hash, let isInParts):
+            guard !isInParts else { throw ReturnValue.operationActive }
+            try hash.add(input)
+            return try signature(forDigest: try hash.finish())
+        }
+    }
+
+    package func addToMessage(_ part: UnsafeRawBufferPointer) throws {
+        let hash = try takeRunningHash()
+        try hash.add(part)
+        signing = .message(hash, isInParts: true)
+    }
+
+    package func signMessage() throws -> Data { try signature(forDigest: try takeRunningHash().finish()) }
+
+    private func takeRunningHash() throws -> RunningHash {
+        switch signing.take() {
+        case nil: throw ReturnValue.operationNotInitialized
+        case .digest: throw ReturnValue.functionNotSupported  // CKM_ECDSA has only one part.
+        case .message(let hash, _): return hash
+        }
+    }
+
+    private func signature(forDigest digest: Data) throws -> Data {
+        try naming {
+            try token.useKey(to: "sign through PKCS #11") {
+                try await $0.signature(forDigest: digest).rawRepresentation
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+package import FoundationEssentials
+package import HardwareKeys
+import HardwareKeysEncoding
+import HardwareKeysSystem
+
+/// One of a program's sessions with a token. Each has a search and a signature of its own under way; the login is shared.
+package final class Session {
+    static let serialFlag: UInt = 0x4
+    private static let readWriteFlag: UInt = 0x2
+    /// CKU_ values.
+    private static let (user, contextSpecific): (UInt, UInt) = (1, 2)
+
+    package let slot: Slot
+    package let isReadWrite: Bool
+    let token: Token
+    var signing: Signing?
+    /// The keys that it has derived, which end with it.
+    var ownObjects: Set<UInt> = []
+    private var found: ArraySlice<UInt>?
+    private let log: (String) -> Void
+
+    init(in slot: Slot, _ token: Token, flags: UInt, log: @escaping (String) -> Void) {
+        (self.slot, self.token, self.log) = (slot, token, log)
+        isReadWrite = flags & Self.readWriteFlag != 0
+    }
+
+    package var flags: UInt { Self.serialFlag | (isReadWrite ? Self.readWriteFlag : 0) }
+
+    /// A CKS_ value.
+    package var state: UInt {
+        switch (isReadWrite, token.isLoggedIn) {
+        case (false, false): 0
+        case (false, true): 1
+        case (true, false): 2
+        case (true, true): 3
+        }
+    }
+
+    package func logIn(as userType: UInt, with pin: UnsafeRawBufferPointer) throws {
+        guard userType != Self.contextSpecific else { throw ReturnValue.operationNotInitialized }
+        guard userType == Self.user else { throw ReturnValue.userTypeInvalid }
+        try naming { try token.logIn(with: pin) }
+        // Whoever gives a PIN believes that one protects the key.
+        if !token.requiresPIN, !pin.isEmpty {
+            log("The key \(slot.name.quoted) has no PIN, so the one given was not used.")
+        }
+    }
+
+    package func logOut() throws {
+        guard token.isLoggedIn else { throw ReturnValue.userNotLoggedIn }
+        token.logOut()
+    }
+
+    package func beginSearch(for template: Template) throws {
+        guard found == nil else { throw ReturnValue.operationActive }
+        found = token.handles(matching: template)[...]
+    }
+
+    package func nextFound(atMost count: Int) throws -> [UInt] {
+        guard let rest = found else { throw ReturnValue.operationNotInitialized }
+        found = rest.dropFirst(count)
+        return Array(rest.prefix(count))
+    }
+
+    package func endSearch() throws {
+        guard found.take() != nil else { throw ReturnValue.operationNotInitialized }
+    }
+
+    package func values(of attributes: [Attribute], in handle: UInt) throws -> [Result<SecretBytes, ReturnValue>] {
+        attributes.map(try object(handle).value)
+    }
+
+    package func size(of handle: UInt) throws -> Int {
+        try object(handle).attributes.values.reduce(0) { $0 + $1.count }
+    }
+
+    package func destroy(_ handle: UInt) throws {
+        guard try object(handle).kind == .secretKey else { throw ReturnValue.tokenWriteProtected }
+        token.remove(handle)
+        ownObjects.remove(handle)
+    }
+
+    package func randomBytes(count: Int) throws -> Data {
+        try Limit.checkRandomCount(count)
+        return try waitOffPool { [store = token.store] in try await store.randomBytes(count: count) }
+    }
+
+    func destroyOwnObjects() { ownObjects.forEach(token.remove) }
+
+    /// A program may use many keys, and its log must say which one failed.
+    func naming<Value>(_ body: () throws -> Value) throws -> Value {
+        do { return try body() } catch { throw error.reworded { "Key \(slot.name.quoted): \($0)" } }
+    }
+
+    private func object(_ handle: UInt) throws -> TokenObject {
+        guard let object = token.object(handle) else { throw ReturnValue.objectHandleInvalid }
+        return object
+    }
+}
