@@ -31,6 +31,7 @@ let package = Package(
         .systemLibrary(name: "CHardwareKeysSQLite"),
         .systemLibrary(name: "CHardwareKeysTSS"),
         .systemLibrary(name: "CHardwareKeysPostgres"),
+        .systemLibrary(name: "CHardwareKeysPKCS11"),
         .systemLibrary(name: "CHardwareKeysFIDO2"),
         .target(name: "CHardwareKeysSystem"),
         .target(name: "CHardwareKeysQuickStart", dependencies: ["CHardwareKeysOpenSSL"]),
@@ -75,6 +76,8 @@ let package = Package(
         .executableTarget(
             name: "age-plugin-hwkey", dependencies: ["HardwareKeysProgram", "HardwareKeysAge"],
             swiftSettings: settings),
+        .target(
+            name: "hwkey-pkcs11", dependencies: ["HardwareKeysProgram", "CHardwareKeysPKCS11"], swiftSettings: settings),
 
         .executableTarget(name: "hwkey-benchmark", dependencies: everything, path: "Benchmarks/Library"),
         .target(name: "HardwareKeysFuzzing", dependencies: everything, path: "Tests/Fuzzing"),

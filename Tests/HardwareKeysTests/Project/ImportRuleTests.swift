@@ -26,6 +26,7 @@ struct ImportRuleTests {
         "Age": ["ECIES"],
         "hwkey": ["Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
         "age-plugin-hwkey": ["Program", "Age"],
+        "hwkey-pkcs11": ["Program", "CSystem", "CPKCS11"],
         "Home": ["TPM2", "SSH", "PKCS11", "SealedStorage", "Attestation"],
         "Kit": ["Home", "ECIES", "Identity", "FIDO2"],
         "Program": ["Home", "FIDO2", "CSystem", "CQuickStart"],
