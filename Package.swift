@@ -19,7 +19,7 @@ let everything: [Target.Dependency] = (libraries + ["HardwareKeysSSH", "Hardware
 }
 let products: [Product] =
     libraries.map { .library(name: $0, targets: [$0]) }
-    + ["hwkey", "age-plugin-hwkey"].map { .executable(name: $0, targets: [$0]) }
+    + ["hwkey", "age-plugin-hwkey", "hwkey-pkcs11"].map { .executable(name: $0, targets: [$0]) }
 
 let package = Package(
     name: "swift-hardware-keys",
@@ -76,7 +76,7 @@ let package = Package(
         .executableTarget(
             name: "age-plugin-hwkey", dependencies: ["HardwareKeysProgram", "HardwareKeysAge"],
             swiftSettings: settings),
-        .target(
+        .executableTarget(
             name: "hwkey-pkcs11", dependencies: ["HardwareKeysProgram", "CHardwareKeysPKCS11"], swiftSettings: settings),
 
         .executableTarget(name: "hwkey-benchmark", dependencies: everything, path: "Benchmarks/Library"),

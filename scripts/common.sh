@@ -12,6 +12,9 @@ library_test_packages=(libpq-dev postgresql swtpm swtpm-tools tpm2-tools procps 
 # shellcheck disable=SC2034
 command_test_packages=(openssl tpm2-openssl libengine-pkcs11-openssl age openssh-server systemd git zsh fish man-db strace libfido2-dev)
 
+# shellcheck disable=SC2034
+pkcs11_test_packages=(p11-kit p11-kit-modules libp11-kit-dev opensc gnutls-bin libnss3-tools nginx-light curl)
+
 export LSAN_OPTIONS=suppressions=$PWD/Tests/leaks.supp:print_suppressions=0:malloc_context_size=80
 
 as_root() {
@@ -44,6 +47,7 @@ require_packages() {
     for package in "${missing[@]}"; do
         case $package in
             openssh-server) as_root systemctl disable --now ssh ;;
+            nginx-light) as_root systemctl disable --now nginx ;;
             postgresql) as_root systemctl disable --now postgresql ;;
         esac
     done

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -107,3 +108,5 @@ int hwk_keep_open_past_exit(const int *files, int count) {
     while (read(lifeline[0], &unused, 1) < 0 && errno == EINTR) continue;
     _exit(0);
 }
+
+bool hwk_has_borrowed_privileges(void) { return getauxval(AT_SECURE) != 0; }

@@ -1,10 +1,13 @@
 // In C because a signal handler may not allocate, retain or lock, and Swift cannot promise that.
 #include "hwk_system.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -60,4 +63,26 @@ static void do_nothing(int number) {}
 void hwk_absorb_signal(int number) {
     const struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
     sigaction(number, &action, NULL);
+}
+
+static pid_t first_parent;
+
+static void release_output(int number) {
+    // The kernel also sends the signal when only one thread of the parent ends.
+    if (getppid() == first_parent) return;
+    int interrupted_errno = errno;
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (nowhere >= 0) {
+        dup2(nowhere, STDOUT_FILENO);
+        dup2(nowhere, STDERR_FILENO);
+        close(nowhere);
+    }
+    errno = interrupted_errno;
+}
+
+void hwk_release_output_when_orphaned(void) {
+    first_parent = getppid();
+    const struct sigaction action = {.sa_handler = release_output, .sa_flags = SA_RESTART};
+    sigaction(SIGHUP, &action, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGHUP);
 }

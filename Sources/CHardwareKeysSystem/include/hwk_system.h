@@ -52,8 +52,14 @@ int hwk_terminate_on_close(int pipe, pid_t target);
 /// Makes a signal do nothing here. Unlike ignoring it, that does not carry over to programs that we start.
 void hwk_absorb_signal(int number);
 
+/// Once the parent process has ended, points standard output and error at /dev/null. SIGHUP does nothing else here.
+void hwk_release_output_when_orphaned(void);
+
 /// Root may have been stripped of that right.
 bool hwk_may_change_user(void);
+
+/// Whether this process has rights that its user lacks, as under a set-user-ID program.
+bool hwk_has_borrowed_privileges(void);
 
 /// Keeps this process out of core dumps and away from other processes of the same user.
 int hwk_forbid_inspection(void);
