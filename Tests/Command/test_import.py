@@ -6,7 +6,9 @@ import formats
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptoki import CLIENT
 from jwt.algorithms import ECAlgorithm
+from test_attestation import APP, ENROLL
 
 GENERATE = "openssl genpkey -algorithm ec -pkeyopt group:P-256 -out key.pem"
 ENCRYPTED = [
@@ -85,6 +87,19 @@ def test_a_key_whose_halves_differ_is_refused(sh, key):
     other = json.loads(ECAlgorithm.to_jwk(ec.generate_private_key(formats.P256)))
     sh.write("file", json.dumps(json.loads(ECAlgorithm.to_jwk(key)) | {"d": other["d"]}))
     sh.says("hwkey key import k file", "do not fit together", 2)
+
+
+def test_origin_is_never_blurred(emulated):
+    sh = emulated
+    sh(f"{GENERATE}; hwkey key import k key.pem; hwkey key create made; hwkey pkcs11 add k")
+    assert [key["origin"] for key in json.loads(sh("hwkey key list --json"))] == ["imported", "generated"]
+    assert b"imported" in sh("hwkey key show k")
+    sh.says("hwkey key create k --if-missing", "was imported and not generated", 2)
+    sh.says("hwkey key export k", "was imported", 2)
+    sh(f"hwkey enroll emulator-root -o root; hwkey authority init authority --ek-roots root; {ENROLL.format('')}")
+    sh.says(f"hwkey attest k {APP} message -o out", "cannot be attested", 1)
+    listing = sh(f"P11_KIT_SERVER_ADDRESS='|hwkey-pkcs11' pkcs11-tool --module {CLIENT} --list-objects")
+    assert b"sensitive" in listing and not any(word in listing for word in (b"always", b"never", b"local"))
 
 
 def test_behind_an_owner_password(sh, key):
