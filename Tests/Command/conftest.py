@@ -62,6 +62,17 @@ def sh(emulated, tpm):
 
 
 @pytest.fixture
+def installed(sh):
+    """A shell in which p11-kit has our module file and no other, in a mount namespace of its own."""
+    sh(f"mkdir modules; sed 's|/usr/bin|{BIN}|' {ROOT}/packaging/hwkey.module > modules/hwkey.module")
+    isolate = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])
+    if sh.run(" ".join([*isolate, "true"]))[0] != 0:
+        pytest.skip("needs a mount namespace")
+    mount = 'mount --bind modules /usr/share/p11-kit/modules && exec "$@"'
+    return Shell(sh.folder, sh.environment, sh.children, [*isolate, "sh", "-c", mount, "sh"])
+
+
+@pytest.fixture
 def postgres(emulated):
     """A shell whose registry, and whose psql, is a private PostgreSQL."""
     emulated(f"chmod 711 .; {ROOT}/scripts/postgres start postgres")

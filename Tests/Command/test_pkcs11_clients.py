@@ -1,0 +1,63 @@
+"""Programs other than TLS's, which find the key through p11-kit's proxy and our module file."""
+
+import pytest
+from cryptoki import PROXY
+
+
+@pytest.fixture
+def host(installed):
+    installed.write("pin", "1234")
+    installed("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=authority -keyout ca.key -out ca.crt")
+    for name, options in {"locked": "--pin-file pin", "plain": ""}.items():
+        installed(
+            f"hwkey key create {name} {options}; hwkey csr {name} --subject /CN={name} {options} | "
+            f"openssl x509 -req -CA ca.crt -CAkey ca.key | cat - ca.crt | hwkey pkcs11 add {name} --certificate -"
+        )
+    return installed
+
+
+def test_pkcs11_tool(host):
+    for name, login in {"locked": "--login --pin 1234", "plain": ""}.items():
+        tool = f"pkcs11-tool --module {PROXY} --token-label {name} {login}"
+        assert b"No errors" in host(f"{tool} --test")
+        assert b"sensitive, always sensitive, never extractable" in host.says(f"{tool} --list-objects", "")
+        host(f"openssl dgst -sha384 -binary message | {tool} --sign -m ECDSA --signature-format openssl -o signature")
+        host(f"openssl dgst -sha384 -verify <(hwkey key public {name}) -signature signature message")
+
+
+def test_p11tool(host):
+    for uri in host("hwkey pkcs11 list").decode().split():
+        login = "--login" if "locked" in uri else ""
+        status, output, errors = host.run(f"GNUTLS_PIN=1234 p11tool {login} --test-sign '{uri};type=private'")
+        assert status == 0 and (output.decode() + errors).count("... ok") == 3, errors
+
+
+def test_ssh_logs_in(host, login):
+    sh = host.using(SSH_ASKPASS=host.script("ask", "echo 1234"), SSH_ASKPASS_REQUIRE="force")
+    command = login.replace("ssh ", f"ssh -I {PROXY} -o BatchMode=no ", 1)
+    assert sh.run(command)[0] == 255
+    for name in ("locked", "plain"):
+        assert sh(f"hwkey key public {name} --format ssh > authorized_keys; {command}") == b"in\n"
+
+
+def test_certutil_pairs_key_and_certificate_and_signs(host):
+    host(f"mkdir db; certutil -N -d db --empty-password; modutil -force -dbdir db -add hwkey -libfile {PROXY}")
+    for name in ("locked", "plain"):
+        certutil = f"certutil -d db -h {name} -f pin"
+        listing = host(f"{certutil} -L").decode().splitlines()
+        assert [line.split() for line in listing if "u,u,u" in line] == [[f"{name}:{name}", "u,u,u"]]
+        key = host(f"{certutil} -K").decode().splitlines()[-1].split()[-2]
+        host(f"{certutil} -R -k {key} -s CN=request -o request")
+        host.says("openssl req -inform DER -in request -verify -noout >&2", "verify OK")
+        assert host("openssl req -inform DER -in request -pubkey -noout") == host(f"hwkey key public {name}")
+
+
+def test_keytool_finds_the_chain_and_signs(host):
+    for index, name in enumerate(("locked", "plain")):
+        host.write("java.cfg", f"name = hwkey\nlibrary = {PROXY}\nslotListIndex = {index}\n")
+        keytool = (
+            "keytool -keystore NONE -storetype PKCS11 -addprovider SunPKCS11 -providerarg java.cfg -storepass 1234"
+        )
+        listing = host(f"{keytool} -list -v")
+        assert b"PrivateKeyEntry" in listing and b"chain length: 2" in listing
+        host.says(f"{keytool} -certreq -alias {name} | openssl req -verify -noout >&2", "verify OK")

@@ -1,0 +1,153 @@
+"""TLS with real programs, which find the key through p11-kit's proxy and our module file."""
+
+import os
+import re
+import signal
+import socket
+import ssl
+from pathlib import Path
+
+import pytest
+from cryptoki import LIBRARIES
+from support import ROOT, eventually, free_port
+
+KINDS = {"rsa": "rsa:2048", "ecdsa": "ec -pkeyopt ec_paramgen_curve:P-384"}
+
+
+@pytest.fixture(params=["", "--pin-file pin --pcrs 7"], ids=["plain", "guarded"])
+def uri(installed, request):
+    installed.write("pin", "1234")
+    installed(f"hwkey key create web {request.param}")
+    certificate = "hwkey certificate web --subject /CN=ours --san DNS:localhost --pin-file pin -o ours.crt"
+    uri = installed(f"{certificate}; hwkey pkcs11 add web --certificate ours.crt").decode().strip()
+    return uri + ("?pin-value=1234" if request.param else "")
+
+
+def listening(port):
+    eventually(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+
+
+def openssl_client(how):
+    return (
+        f"openssl s_client {how} -key $URI -cert ours.crt -CAfile peer.crt -verify_return_error -quiet localhost:$PORT"
+    )
+
+
+CLIENTS = {
+    "curl": "curl --silent --show-error --noproxy localhost --cacert peer.crt --cert $URI https://localhost:$PORT/",
+    "gnutls": "gnutls-cli --x509cafile peer.crt --x509keyfile $URI --x509certfile $URI localhost:$PORT --logfile log",
+    "engine": openssl_client("-engine pkcs11 -keyform engine"),
+    "provider": openssl_client("-provider default -provider pkcs11"),
+}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_mutual_tls(installed, uri, client):
+    if client == "provider" and not (LIBRARIES / "ossl-modules/pkcs11.so").exists():
+        pytest.skip("OpenSSL's pkcs11 provider is not installed")
+    for kind, version in [("rsa", "-tls1_3"), ("ecdsa", "-tls1_3"), ("rsa", "-tls1_2"), ("ecdsa", "-tls1_2")]:
+        sh = installed.using(URI=uri, PORT=str(port := free_port()))
+        names = "-subj /CN=peer -addext subjectAltName=DNS:localhost"
+        sh(f"openssl req -x509 -newkey {KINDS[kind]} -nodes {names} -keyout peer.key -out peer.crt")
+        # In TLS 1.2 the server chooses the client's hash.
+        hashes = "-client_sigalgs ECDSA+SHA384" if version == "-tls1_2" else ""
+        demands = f"{version} {hashes} -Verify 1 -verify_return_error -CAfile ours.crt"
+        sh.start(f"exec openssl s_server -accept 127.0.0.1:$PORT -www -quiet -cert peer.crt -key peer.key {demands}")
+        listening(port)
+        page = sh(CLIENTS[client], b"GET / HTTP/1.0\r\n\r\n").decode()
+        assert re.search(r"Subject: CN *= *ours", page), page
+
+
+class Nginx:
+    def __init__(self, sh, uri, daemon="off"):
+        self.sh, self.port = sh, free_port()
+        temporary = " ".join(f"{name}_temp_path .;" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        sh(f"sed -n '/^.include/,/^init = 1/p' {ROOT}/docs/tls.md > openssl.cnf")
+        sh.write(
+            "nginx.conf",
+            f"""
+            daemon {daemon}; worker_processes 2; pid nginx.pid; error_log nginx.log; events {{}}
+            {"user root;" if os.geteuid() == 0 else ""} env HWKEY_HOME; env HWKEY_TPM;
+            http {{
+                access_log off; {temporary}
+                server {{
+                    listen 127.0.0.1:{self.port} ssl reuseport;
+                    ssl_protocols TLSv1.2 TLSv1.3;
+                    ssl_certificate ours.crt;
+                    ssl_certificate_key "engine:pkcs11:{uri}";
+                    return 200 $pid;
+                }}
+            }}""",
+        )
+        self.process = sh.start("OPENSSL_CONF=$PWD/openssl.cnf exec /usr/sbin/nginx -p $PWD -e nginx.log -c nginx.conf")
+
+    def worker(self, version=ssl.TLSVersion.TLSv1_3):
+        """The one that answers after a full handshake."""
+        context = ssl.create_default_context(cafile=self.sh.folder / "ours.crt")
+        context.minimum_version = context.maximum_version = version
+        plain = socket.create_connection(("127.0.0.1", self.port), timeout=60)
+        with context.wrap_socket(plain, server_hostname="localhost") as stream:
+            stream.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            return int(stream.makefile("rb").read().split(b"\r\n\r\n")[1])
+
+    def workers(self):
+        """Both, once each has served both versions. No handshake may fail."""
+        seen = set()
+        for version in [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3] * 100:
+            seen.add((self.worker(version), version))
+            if len(seen) == 4:
+                return {worker for worker, _ in seen}
+        raise AssertionError(seen)
+
+
+def test_nginx_serves_through_a_reload_and_a_restart_of_the_tpm(installed, uri, tpm):
+    nginx = Nginx(installed, uri)
+    listening(nginx.port)
+    first = nginx.workers()
+    renewal = "hwkey certificate web --subject /CN=renewed --san DNS:localhost --pin-file pin -o ours.crt"
+    installed(f"{renewal}; hwkey pkcs11 add web --certificate ours.crt; hwkey key create a; hwkey pkcs11 add a")
+    nginx.process.send_signal(signal.SIGHUP)
+    eventually(lambda: not any(Path(f"/proc/{worker}").exists() for worker in first))
+    second = nginx.workers()
+    tpm.stop()
+    tpm.start()
+    assert nginx.workers() == second and not second & first
+    assert not re.search(r"\[(alert|crit|emerg)\]", installed.read("nginx.log").decode())
+
+
+def test_a_wrong_pin_in_nginxs_configuration_does_not_lock_the_tpm(installed, tpm):
+    installed("tpm2_dictionarylockout --setup-parameters --max-tries 3 --recovery-time 9999 --lockout-recovery-time 0")
+    installed(
+        "hwkey key create web --pin-file pin; hwkey certificate web --subject /CN=localhost --pin-file pin -o ours.crt"
+    )
+    uri = installed("hwkey pkcs11 add web").decode().strip()
+    for _ in range(4):
+        process = Nginx(installed, f"{uri}?pin-source={installed.folder}/wrong").process
+        errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 1 and b"one more wrong PIN would lock" in errors and tpm.failed_tries() == 2
+    installed("tpm2_dictionarylockout --clear-lockout")
+    nginx = Nginx(installed, f"{uri}?pin-source={installed.folder}/pin")
+    listening(nginx.port)
+    assert len(nginx.workers()) == 2 and tpm.failed_tries() == 0
+
+
+@pytest.mark.parametrize("uri", [""], indirect=True)
+def test_a_program_that_becomes_a_daemon_does_not_keep_its_starter_waiting(installed, uri):
+    nginx = Nginx(installed, uri, daemon="on")
+    try:
+        # Like Ansible or `ssh host nginx`, this waits for all who hold the pipes.
+        assert nginx.process.communicate(timeout=60) == (b"", b"") and nginx.process.returncode == 0
+        assert len(nginx.workers()) == 2
+    finally:
+        eventually(lambda: installed.read("nginx.pid").endswith(b"\n"))
+        os.kill(int(installed.read("nginx.pid")), signal.SIGTERM)
+        eventually(lambda: not installed.exists("nginx.pid"))
+
+
+def test_a_home_that_a_module_file_names_is_expected_to_offer_a_key(installed):
+    listing = "p11tool --list-tokens 2>&1"
+    installed("hwkey key create web")
+    assert b"hwkey-pkcs11" not in installed(listing)
+    installed('sed -i "/^remote:/s|$| --home $HWKEY_HOME|" modules/hwkey.module')
+    assert b"offers no key. Run `hwkey pkcs11 add NAME`" in installed(listing)
+    assert b"hwkey-pkcs11" not in installed(f"hwkey pkcs11 add web; {listing}")
