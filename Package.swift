@@ -10,7 +10,7 @@ func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
 }
 
 let libraries = [
-    "", "TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing", "FIDO2", "Home",
+    "", "TPM2", "ECIES", "SealedStorage", "Identity", "Attestation", "Postgres", "Testing", "Service", "FIDO2", "Home",
     "Kit",
 ]
 .map { "HardwareKeys" + $0 }
@@ -52,6 +52,7 @@ let package = Package(
             "HardwareKeysPostgres",
             ["HardwareKeysAttestation", .target(name: "CHardwareKeysPostgres", condition: .when(traits: ["Postgres"]))]),
         module("HardwareKeysTesting", ["HardwareKeysAttesting"]),
+        module("HardwareKeysService", ["HardwareKeysSealedStorage", "HardwareKeysAttesting"]),
         module("HardwareKeysFIDO2", ["HardwareKeys", "CHardwareKeysFIDO2"]),
         module("HardwareKeysSSH", ["HardwareKeys"]),
         module("HardwareKeysPKCS11", ["HardwareKeys"]),

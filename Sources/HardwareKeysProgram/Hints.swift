@@ -10,6 +10,7 @@ package enum Hints {
         ("`ExistingKey(hmacKey:)`", "--type hmac"),
         ("`Home(at:)`", "--home"),
         ("`KeyDirectory.names()`", "`hwkey key list`"),
+        ("`ServiceKeyStore()`", "`--tpm service`"),
         ("`Vault.recover(with:)`", "`hwkey vault recover`"),
         ("`addPKCS11Token(forKeyNamed:)`", "`hwkey pkcs11 add`"),
         ("`adoptKey(from:)`", "`hwkey key adopt`"),
@@ -41,6 +42,7 @@ package enum Hints {
         ("`setUp()`", "`hwkey setup`"),
         ("`setUpForImports()`", "`hwkey setup --imports`"),
         ("`signsAnythingForwarded:`", "--sign-anything"),
+        ("`tenant:`", "`hwkey serve --tenant NAME`"),
         ("`wrap(_:)`", "`hwkey delivery wrap`"),
     ]
 

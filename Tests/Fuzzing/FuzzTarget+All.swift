@@ -10,6 +10,7 @@ import HardwareKeysIdentity
 import HardwareKeysPKCS11
 import HardwareKeysSSH
 import HardwareKeysSealedStorage
+import HardwareKeysService
 import HardwareKeysSystem
 import HardwareKeysTPM2
 import HardwareKeysTPM2Wire
@@ -17,7 +18,7 @@ import HardwareKeysTesting
 
 extension FuzzTarget {
     package static let all = [
-        keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text, backup, offer, delivery,
+        keyFile, vaultRecord, sealedStream, der, cbor, tpm, bech32, ssh, age, text, backup, offer, service, delivery,
         eventLog, quote,
     ]
 
@@ -277,6 +278,32 @@ extension FuzzTarget {
                 _ = try certificate.validity
             }
         })
+
+    private static let service = FuzzTarget(
+        "service",
+        seeds: {
+            let key = try framed(
+                "HWKC".utf8Data + [1, 2, 1, 65, 1] + publicKey.get().x963Representation + [3, 0, 0, 0, 0, 0, 1, 9]
+                    + Data(count: 32))
+            let use = KeyUse(key: key, pin: try PIN("1234"), approvalSeconds: 9, bootApprovals: [Data([1])])
+            let requests: [ServiceRequest] = [
+                .createKey(KeyOptions(), nil), .sign(digest: Data(count: 32), use), .bootState(registers: [7]),
+                .agree(peer: try publicKey.get(), use), .changePIN(to: try PIN("5678"), use), .randomBytes(count: 9),
+                .endorsement(nil, certificates: Data([1])), .certify(attestationKey: key, qualifyingData: key, use),
+            ]
+            return try requests.map { try $0.encoded() } + [
+                key, ServiceReply.failed(HardwareKeyError(.wrongPIN, "No.")).encoded(),
+            ]
+        },
+        {
+            let canonical = try ServiceRequest(parsing: $0).encoded()
+            try require(try ServiceRequest(parsing: canonical).encoded() == canonical, "requests round-trip")
+        },
+        {
+            guard case .failed(let error) = try ServiceReply(parsing: $0) else { return }
+            try require(!error.message.contains("\u{1b}"), "a server cannot write to the client's terminal")
+        },
+        { try require(try SealedKey(parsing: framed($0)).encoded() == framed($0), "a sealed key has one encoding") })
 
     private static let delivery = FuzzTarget(
         "delivery",

@@ -77,6 +77,10 @@ package struct WrappedKey: Sendable {
     var isGeneratedP256Key: Bool { attributes.origin == .generated && !usage.isOfHMACKey }
 
     package init(parsing data: Data) throws {
+        guard !data.starts(with: KeyFileKind.sealedByService.utf8) else {
+            throw HardwareKeyError(
+                .foreignKey, "This key belongs to the key service. Use it through `ServiceKeyStore()`.")
+        }
         let isLater = Self.laterFormat.isClaimed(by: data)
         self = try (isLater ? Self.laterFormat : Self.format).parse(data, damaged: KeyFileKind.damaged) { reader in
             let parent = try ParentReference(

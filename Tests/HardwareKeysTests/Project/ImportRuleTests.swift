@@ -20,6 +20,7 @@ struct ImportRuleTests {
         "Attestation": ["Attesting", "TPM2Wire", "SQLite"],
         "Postgres": ["Attestation", "CPostgres"],
         "Testing": ["Attesting"],
+        "Service": ["SealedStorage", "Attesting"],
         "FIDO2": ["", "CFIDO2"],
         "SSH": [""],
         "PKCS11": [""],
