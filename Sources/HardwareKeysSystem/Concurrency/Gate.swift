@@ -1,14 +1,14 @@
-/// Lets one task at a time through, in order of arrival, across suspension points.
+/// Lets one task at a time through, or `width` of them, in order of arrival, across suspension points.
 package final class Gate: Sendable {
     private struct State {
-        var isTaken = false
+        var freePlaces: Int
         var nextTicket = 0
         var waiting: [(ticket: Int, continuation: CheckedContinuation<Void, any Error>)] = []
     }
 
-    private let state = Locked(State())
+    private let state: Locked<State>
 
-    package init() {}
+    package init(width: Int = 1) { state = Locked(State(freePlaces: width)) }
 
     package func pass<Value>(_ body: () async throws -> Value) async throws -> Value {
         try await enter()
@@ -26,8 +26,8 @@ package final class Gate: Sendable {
                 // Resuming under the lock could deadlock with the cancellation handler.
                 let outcome: Result<Void, any Error>? = state.withLock { state in
                     if Task.isCancelled { return .failure(CancellationError()) }
-                    guard state.isTaken else {
-                        state.isTaken = true
+                    guard state.freePlaces == 0 else {
+                        state.freePlaces -= 1
                         return .success(())
                     }
                     state.waiting.append((ticket, continuation))
@@ -45,8 +45,8 @@ package final class Gate: Sendable {
 
     private func leave() {
         let next = state.withLock { state in
-            state.isTaken = !state.waiting.isEmpty
-            return state.isTaken ? state.waiting.removeFirst() : nil
+            if state.waiting.isEmpty { state.freePlaces += 1 }
+            return state.waiting.isEmpty ? nil : state.waiting.removeFirst()
         }
         next?.continuation.resume()
     }
