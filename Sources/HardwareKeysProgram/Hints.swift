@@ -39,6 +39,7 @@ package enum Hints {
         ("`replayWindow:`", "--replay-window"),
         ("`requiresPIN: true`", "--pin"),
         ("`rotate()`", "`hwkey vault rotate`"),
+        ("`serverUser:`", "HWKEY_SERVICE_USER"),
         ("`setUp()`", "`hwkey setup`"),
         ("`setUpForImports()`", "`hwkey setup --imports`"),
         ("`signsAnythingForwarded:`", "--sign-anything"),

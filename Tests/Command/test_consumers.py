@@ -13,6 +13,7 @@ LIBRARIES = [
     "Attestation",
     "Postgres",
     "Testing",
+    "Service",
     "FIDO2",
     "Home",
     "Kit",

@@ -18,6 +18,8 @@ public final class AuthenticationContext: Sendable {
         var knownPINs: [Data: PIN] = [:]
         /// Once one key has refused the given PIN, it is tried on no further key.
         var givenPINWasRefused = false
+        /// It was sent to hardware whose answer never came.
+        var givenPINIsInDoubt = false
         /// For the next prompt, by wrapped key.
         var refusals: [Data: HardwareKeyError] = [:]
         /// By wrapped key, which differs after a change of PIN.
@@ -175,6 +177,11 @@ public final class AuthenticationContext: Sendable {
                     .pinRequired,
                     "The PIN given was wrong for a key, so it is tried on no other. Give it anew.")
             }
+            guard !state.givenPINIsInDoubt else {
+                throw HardwareKeyError(
+                    .pinRequired,
+                    "It is unknown whether the PIN given was right, so it is not tried again. Give it anew.")
+            }
             return state.givenPIN
         }
     }
@@ -190,6 +197,10 @@ public final class AuthenticationContext: Sendable {
     func learn(_ refusal: HardwareKeyError, by wrappedKey: Data) {
         state.withLock { ($0.refusals[wrappedKey], $0.givenPINWasRefused) = (refusal, $0.givenPIN != nil) }
     }
+
+    func doubt(_ pin: PIN) { state.withLock { if $0.givenPIN == pin { $0.givenPINIsInDoubt = true } } }
+
+    func knows(_ pin: PIN, of wrappedKey: Data) -> Bool { state.withLock { $0.knownPINs[wrappedKey] == pin } }
 
     func isGiven(_ pin: PIN) -> Bool { state.withLock { $0.givenPIN == pin } }
 

@@ -116,7 +116,19 @@ public struct Authorization: Sendable {
         context.learn(error, by: key.dataRepresentation)
     }
 
+    /// Whether the key has taken this PIN before, so that presenting it cannot cost a try.
+    package func isAccepted(_ pin: PIN) -> Bool {
+        guard let pin = asTheContextKnowsIt(pin) else { return true }
+        return attempt?.acceptedAt != nil || key.authentication.knows(pin, of: key.dataRepresentation)
+    }
+
+    /// Keeps a PIN that may have cost a try from being presented again unless someone gives it anew.
+    package func noteUnknownFate(of pin: PIN) {
+        if let pin = asTheContextKnowsIt(pin) { key.authentication.doubt(pin) }
+    }
+
     package var accessControl: AccessControl { key.accessControl }
+    package var needsApproval: Bool { accessControl.approver != nil }
 
     /// Whether the try that could lock the hardware must be refused.
     package var sparesLastTry: Bool { key.authentication.sparesLastTry }
