@@ -60,7 +60,7 @@ let package = Package(
         module(
             "HardwareKeysHome",
             [
-                "HardwareKeysTPM2", "HardwareKeysSSH", "HardwareKeysPKCS11", "HardwareKeysSealedStorage",
+                "HardwareKeysTPM2", "HardwareKeysSSH", "HardwareKeysPKCS11", "HardwareKeysService",
                 "HardwareKeysAttestation",
             ]),
         module(

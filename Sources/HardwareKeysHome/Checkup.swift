@@ -5,7 +5,7 @@ import HardwareKeysSealedStorage
 import HardwareKeysSystem
 package import HardwareKeysTPM2
 
-/// The state of a home on a TPM. Each part is examined whatever became of the others; nobody is asked for anything.
+/// The state of a home. Each part is examined whatever became of the others; nobody is asked for anything.
 package struct Checkup: Sendable {
     package struct Finding: Sendable {
         package let name: String
@@ -13,7 +13,7 @@ package struct Checkup: Sendable {
         package let problem: (any Error)?
     }
 
-    /// Known even of a TPM that tells nothing else. Nil when it could not be reached.
+    /// Known even of a TPM that tells nothing else. Nil when it could not be reached, or is behind the key service.
     package private(set) var model: TPM2Model?
     package private(set) var diagnosis: TPM2Diagnosis?
     package private(set) var tpmProblem: (any Error)?
@@ -25,11 +25,10 @@ package struct Checkup: Sendable {
     package private(set) var unusedCounters: [UInt32] = []
     private var listingProblem: (any Error)?
     private let home: Home
-    private let tpm: TPM2KeyStore
+    package private(set) var isReachable = false
 
-    package init(of home: Home) async throws {
+    package init(of home: Home) async {
         self.home = home.authenticated(by: .nonInteractive)
-        tpm = try home.tpm()
         await examineTPM()
         await examineKeys()
         await examineStorage()
@@ -46,7 +45,13 @@ package struct Checkup: Sendable {
 
     private mutating func examineTPM() async {
         do {
+            guard let tpm = home.store as? TPM2KeyStore else {
+                try await home.store.checkAvailability()
+                isReachable = true
+                return
+            }
             model = try await tpm.model()
+            isReachable = true
             diagnosis = try await tpm.diagnose()
             try await tpm.checkSupportsKeys()
         } catch {
@@ -124,8 +129,8 @@ package struct Checkup: Sendable {
 
     /// A TPM that did not answer is not waited for again.
     private func checkUsable(_ key: HardwareKey) async throws {
-        if model == nil, let tpmProblem { throw tpmProblem }
-        try await tpm.checkUsable(key)
+        if !isReachable, let tpmProblem { throw tpmProblem }
+        try await home.store.checkUsable(key)
     }
 
     private mutating func warnIfUnderAnothersParent(_ key: HardwareKey, called subject: String, remedy: String) throws {

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import Glibc
 package import HardwareKeys
+import HardwareKeysEncoding
 import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
@@ -15,6 +16,14 @@ package enum Environment {
     package static var eventLog: String { variable("HWKEY_EVENT_LOG") ?? EventLog.thisMachines }
 
     static func defaultHome() throws -> URL { URL(literalPath: try variable("HWKEY_HOME") ?? dataFolder() + "/hwkey") }
+
+    /// Takes a name or a number.
+    package static func user(named name: String) throws -> UInt32 {
+        guard let id = Users.id(of: name.trimmed) else {
+            throw HardwareKeyError(.invalidInput, "There is no user \(name.quoted). Check the name, or give the id.")
+        }
+        return id
+    }
 
     /// Runs a shell command with the challenge on its standard input, and reads the signature from its output.
     ///

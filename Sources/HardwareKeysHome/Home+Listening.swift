@@ -4,10 +4,10 @@ import HardwareKeysSystem
 
 extension Home {
     /// Runs a server on a socket that is gone afterwards.
-    static func listening(at socket: URL, _ serve: (File) async throws -> Void)
+    static func listening(at socket: URL, for audience: File.Audience = .owner, _ serve: (File) async throws -> Void)
         async throws
     {
-        guard let listener = try await offload({ try File.listenUnlessTaken(at: socket.filePath) })
+        guard let listener = try await offload({ try File.listenUnlessTaken(at: socket.filePath, for: audience) })
         else {
             throw HardwareKeyError.socketTaken(socket.filePath)
         }

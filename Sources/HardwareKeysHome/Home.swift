@@ -1,6 +1,8 @@
 public import FoundationEssentials
 public import HardwareKeys
 public import HardwareKeysAttestation
+import HardwareKeysEncoding
+import HardwareKeysService
 import HardwareKeysSystem
 public import HardwareKeysTPM2
 
@@ -26,7 +28,8 @@ public struct Home: Sendable {
     ///
     /// - Parameters:
     ///   - folder: By default the one in `HWKEY_HOME`, or else `hwkey` in the user's data folder, `~/.local/share`.
-    ///   - tpm: `device`, `emulator` or a TCTI string. By default the one in `HWKEY_TPM`, or else `device`.
+    ///   - tpm: `device`, `service`, `service:SOCKET`, `emulator` or a TCTI string. By default the one in `HWKEY_TPM`, or
+    ///     else `device`.
     ///   - timeout: How long to wait for the TPM or for a locked file. By default 30 seconds and two minutes.
     ///   - authentication: The source of PINs and approvals.
     ///   - observer: Told of each call on the home's keys, vault and keychain.
@@ -90,6 +93,11 @@ public struct Home: Sendable {
 
     /// The store, for what only a TPM can do. Throws `unsupported` if it is another kind.
     public func tpm() throws -> TPM2KeyStore {
+        if store is ServiceKeyStore {
+            throw HardwareKeyError(
+                .unsupported, "This needs the TPM itself, and not the key service. Its administrator can use `.device`."
+            )
+        }
         guard let tpm = store as? TPM2KeyStore else {
             throw HardwareKeyError(.unsupported, "This needs a TPM, and the home's store is none.")
         }
@@ -106,6 +114,15 @@ public struct Home: Sendable {
     private static func store(
         named name: String, for folder: URL, _ timeout: Duration, _ observer: OperationReport.Observer?
     ) throws -> any HardwareKeyStore {
+        let parts = name.trimmed.split(separator: ":", maxSplits: 1).map(String.init)
+        if parts.first == "service" {
+            let store = ServiceKeyStore(
+                at: parts.dropFirst().first.map(URL.init(literalPath:)),
+                bootApprovals: folder.appending(path: HomePath.approvals),
+                serverUser: try Environment.variable("HWKEY_SERVICE_USER").map(Environment.user), timeout: timeout)
+            store.observer = observer
+            return store
+        }
         let location: TPM2KeyStore.Location =
             name == "emulator" ? .emulator(at: folder.appending(path: "emulator")) : .tcti(name)
         let history = BootHistory(

@@ -8,4 +8,5 @@
 @_exported public import HardwareKeysHome
 @_exported public import HardwareKeysIdentity
 @_exported public import HardwareKeysSealedStorage
+@_exported public import HardwareKeysService
 @_exported public import HardwareKeysTPM2

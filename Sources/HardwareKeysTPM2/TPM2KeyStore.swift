@@ -99,7 +99,16 @@ public final class TPM2KeyStore: Sendable {
 
     /// Flushes what is loaded and lets go of the TPM now. A later operation connects again.
     public func close() async {
-        for actor in approvalLanes.actors { await actor.release() }
+        await tpm.release()
+        for actor in approvalLanes.actors where actor !== tpm { await actor.release() }
+    }
+
+    /// Keeps keys loaded for longer, and pending approvals out of reach of the faults that other callers can cause.
+    ///
+    /// A process that shares a TPM without a resource manager still gets its turn at once.
+    package func prepareToServe(keepingKeysLoadedFor idleTime: Duration) {
+        tpm.idleTime = idleTime
+        approvalLanes.keepApartFromOtherWork()
     }
 
     /// The key used last is usually the next one too.

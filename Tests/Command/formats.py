@@ -182,3 +182,27 @@ def der_children(element):
         children.append(rest[: bounds(rest)[1]])
         rest = rest[len(children[-1]) :]
     return children
+
+
+def service_key(key_file):
+    """The label and the sealed TPM key of a client's key."""
+    body = unframe(key_file, b"HWKC")
+    reader = Reader(body)
+    reader.read(4) if reader.number(1) == 1 else reader.field(1)
+    if reader.number(1):
+        reader.read(66), reader.access_control(), reader.read(1)
+    return body[: reader.tell()], reader.field(4)
+
+
+def ask_service(stream, kind=None, *fields):
+    """Sends a request, if there is one, and returns the kind and the fields of the next reply."""
+    if kind is not None:
+        body = bytes([1, kind]) + b"".join(struct.pack(">I", len(field)) + field for field in fields)
+        stream.write(struct.pack(">I", len(body)) + body)
+        stream.flush()
+    reply = stream.read(int.from_bytes(stream.read(4)))
+    reader, found = Reader(reply[2:]), []
+    while reader.tell() < len(reply) - 2:
+        found.append(reader.field(4))
+    assert reply[0] == 1
+    return reply[1], found

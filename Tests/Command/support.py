@@ -164,6 +164,16 @@ class Shell:
         assert b"listening" in agent.stderr.readline()
         return agent
 
+    def serve_keys(self, socket="service", options="", program="hwkey"):
+        """Starts a key service, and returns a shell for its clients. Its process is that shell's `server`."""
+        log = self.folder / f"{socket}.log"
+        log.unlink(missing_ok=True)
+        server = self.start(f"exec {program} serve --home service-home --socket {socket} {options} 2>{log}")
+        eventually(lambda: "listening" in log.read_text())
+        client = self.using(HWKEY_TPM=f"service:{self.folder}/{socket}")
+        client.server = server
+        return client
+
     def dialog(self):
         """An askpass script whose child waits for the file `typed`, as a wrapper's dialog waits for its user."""
         window = "echo $$ > opening; mv opening dialog; until [ -e typed ]; do sleep 0.02; done"

@@ -32,3 +32,12 @@ def test_nothing_is_named_on_the_word_of_a_log_or_record_that_does_not_replay(sh
         status, _, errors = sh.run(f"{trouble}; {SIGN}")
         assert (status, "Changed: PCR 7" in errors, "In PCR" in errors) == (4, True, False)
     sh("hwkey key create new --pcrs 7")
+
+
+def test_a_client_of_the_service_is_told_too(sh, tpm):
+    served = reboot(sh, tpm, boot()).serve_keys()
+    served("hwkey key create k --pcrs 7")
+    served.server.terminate()
+    served.server.wait()
+    reboot(sh, tpm, boot())(f"tpm2_pcrextend 7:sha256={'11' * 32}")
+    sh.using(HWKEY_EVENT_LOG="log").serve_keys().says(SIGN, "after the firmware's log ends", 4)

@@ -190,3 +190,17 @@ def test_roots_demand_a_certified_address_with_the_whole_template(emulated, star
     ]:
         sh.write("address", frame(b"HWKA", b"".join(map(sized, fields))))
         assert sh.says(wrap, complaint, 1) == b""
+
+
+def test_through_the_key_service(emulated):
+    emulated(
+        "hwkey enroll emulator-root --home service-home -o makers; hwkey authority init authority --ek-roots makers"
+    )
+    emulated.write("secret", SECRET)
+    host = emulated.serve_keys()
+    host(ENROLL.format(""))
+    host(f"hwkey delivery address | {WRAP} - secret --type hmac --roots authority/root.pem -o parcel")
+    host("hwkey delivery accept sent parcel; hwkey key import brought secret --type hmac")
+    assert host("hwkey mac sent message") == host("hwkey mac brought message") == hmac.digest(SECRET, MESSAGE, "sha256")
+    assert json.loads(host("hwkey key show sent --json"))["origin"] == "imported"
+    host.says("head -c 300000 /dev/zero | hwkey mac sent", "limit of 256 KiB", 2)

@@ -75,6 +75,14 @@ def test_no_other_signature_will_do(host, tpm):
     host.says("hwkey key create k --boot-authority thief.pem --if-missing", "another boot state", 2)
 
 
+def test_signatures_may_be_among_the_approvals_and_reach_the_service(host, tpm):
+    boot(host, tpm, b"first")
+    host(f"mkdir -p home/boot-approvals; mv {SIGNATURES} home/boot-approvals")
+    host("hwkey key create direct --boot-authority vendor.pem; hwkey sign direct message")
+    served = host.serve_keys()
+    served(f"hwkey key create k --boot-authority vendor.pem; {SIGN} | hwkey verify k - message")
+
+
 def test_a_verifier_can_demand_it(host, tpm):
     boot(host, tpm, b"first")
     make_key(host, "other")

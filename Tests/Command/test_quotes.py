@@ -129,3 +129,13 @@ def test_a_changed_boot_is_explained_from_a_good_one(host, tpm, registry, reques
     reboot(host, tpm, boot(line="/vmlinuz init=/bin/sh"))
     host.says(f"{quote(host)} {values}", """has become GRUB's "linux /vmlinuz init=/bin/sh".""", 1)
     assert values[-64:] in host("hwkey verifier hosts --json").decode()
+
+
+def test_through_the_service_and_without_a_log(host):
+    served = host.serve_keys().using(HWKEY_HOME="client")
+    served.says("hwkey quote message", "not enrolled", 3)
+    served(ENROLL.format(""))
+    served(f"{quote(served)} {SECURE}")
+    served.says("HWKEY_EVENT_LOG=message hwkey quote message", "has no event log")
+    served.says("hwkey quote message --event-log message", "no firmware event log", 2)
+    served.says("hwkey quote message --pcrs 24", "no register 24", 2)

@@ -122,3 +122,14 @@ def test_a_lost_token_is_replaced_with_the_recovery_code(plug_in):
     _, other = plug_in("other")
     other.says("hwkey secret get s", "not the one", 4)
     assert other("hwkey vault recover --code-file code; hwkey vault rotate; hwkey secret get s") == MESSAGE
+
+
+def test_through_the_service_and_age_but_not_a_delivery(plug_in):
+    token, sh = plug_in()
+    served = sh.serve_keys()
+    served("hwkey key create k --security-key; hwkey key create p --security-key --pin-file pin")
+    served("hwkey key change-pin p --pin-file pin --new-pin-file wrong; hwkey sign p message --pin-file wrong")
+    assert served("hwkey age-identity k > id; age -e -i id message | age -d -i id") == MESSAGE and token.touches == 7
+    served.says("hwkey key create r --revocable", "cannot enforce a revocation counter", 2)
+    for option in ("--security-key", "--revocable"):
+        served.says(f"hwkey delivery address | hwkey delivery wrap - pin --type hmac {option}", "A sender cannot", 2)

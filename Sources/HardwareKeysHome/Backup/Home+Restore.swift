@@ -119,9 +119,7 @@ extension Home {
         let vault = try await Vault.open(in: store, storage: storage, authentication: authentication)
         defer { vault.lock() }
         let isRevocable = try await vault.status().accessControl.isRevocable
-        guard let obstacle = try await obstacle(to: try await vault.hardwareKey().dataRepresentation),
-            obstacle.code != .lockedOut
-        else {
+        guard let obstacle = try await obstacle(toUnlocking: vault), obstacle.code != .lockedOut else {
             if isRevocable {
                 result.warnings.append(
                     "the vault is revocable: rotating, recovering or deleting it in one home ends it in every other on this TPM."
@@ -146,7 +144,17 @@ extension Home {
                 ? "Give its recovery code with `recoveryCode:`."
                 : "It had no recovery code when this backup was made, so restore it there, or take a later backup."
             throw HardwareKeyError(
-                .foreignKey, "The backup's vault is from another or a cleared TPM, so nothing was restored. \(remedy)")
+                .foreignKey,
+                "The backup's vault is from another or a cleared TPM, or another caller of the key service, so nothing "
+                    + "was restored. \(remedy)")
+        }
+    }
+
+    private func obstacle(toUnlocking vault: Vault) async throws -> HardwareKeyError? {
+        do {
+            return try await obstacle(to: try await vault.hardwareKey().dataRepresentation)
+        } catch let error as HardwareKeyError where error.code == .foreignKey {
+            return error  // Made through the key service and restored without it, or the reverse.
         }
     }
 

@@ -148,6 +148,12 @@ package enum FileSystem {
         return String(decoding: folder, as: UTF8.self)
     }
 
+    /// From the nearest upwards.
+    static func folders(above path: String) -> [String] {
+        let parent = folder(of: path)
+        return parent == path ? [] : [parent] + folders(above: parent)
+    }
+
     /// The path with links followed, or as it is when it leads nowhere.
     package static func resolved(_ path: String) -> String {
         guard let real = realpath(path, nil) else { return path }

@@ -44,16 +44,40 @@ extension File {
         return listener
     }
 
+    /// Who may connect to a new socket.
+    package enum Audience: Sendable {
+        case owner
+        /// Its folders decide. Any that are missing are made for the owner alone.
+        case whoeverReachesIt
+        case everyone
+    }
+
     /// Takes over the socket of a server that has died, but nothing else. Nil if the path is in use.
-    package static func listenUnlessTaken(at path: String) throws -> File? {
+    package static func listenUnlessTaken(at path: String, for audience: Audience = .owner) throws -> File? {
         if let mode = FileSystem.mode(of: path) {
             guard mode & S_IFMT == S_IFSOCK, (try? connect(toSocketAt: path, timeout: .seconds(1))) == nil else {
                 return nil
             }
             try FileSystem.remove(path)
         }
+        let newFolders = FileSystem.folders(above: path).filter { !FileSystem.isFolder($0) }
         try FileSystem.makeFolder(FileSystem.folder(of: path))
-        return try listen(at: path)
+        let listener = try listen(at: path)
+        if audience != .owner { try setMode(0o666, of: path) }
+        if audience == .everyone { for folder in newFolders { try setMode(0o755, of: folder) } }
+        return listener
+    }
+
+    private static func setMode(_ mode: mode_t, of path: String) throws {
+        guard chmod(path, mode) == 0 else { throw Failure.system("open \(path.quoted) to other users") }
+    }
+
+    /// Whether no mode keeps anyone from this listener. False too if its path cannot be seen from here.
+    package var isOpenToAllUsers: Bool {
+        guard let path = ownPath.map(FileSystem.resolved), (FileSystem.mode(of: path) ?? 0) & S_IWOTH != 0 else {
+            return false
+        }
+        return FileSystem.folders(above: path).allSatisfy { (FileSystem.mode(of: $0) ?? 0) & S_IXOTH != 0 }
     }
 
     /// The socket that systemd passed to this process, if it did.

@@ -22,6 +22,11 @@ final class ApprovalLanes: Sendable {
 
     var actors: [TPMActor] { lanes.withLock { $0.map(\.tpm) } }
 
+    /// Gives the first lane a connection of its own too. Call it before any use.
+    func keepApartFromOtherWork() {
+        lanes.withLock { if $0[0].keys.isEmpty { $0[0] = Lane(tpm: $0[0].tpm.sibling()) } }
+    }
+
     /// Runs `body` with an actor on which no other approval is pending.
     func withLane<Value>(for key: P256PublicKey, _ body: (TPMActor) async throws -> Value) async throws -> Value {
         let (index, lane) = join(key)

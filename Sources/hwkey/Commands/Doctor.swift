@@ -2,11 +2,12 @@ import FoundationEssentials
 import HardwareKeysEncoding
 import HardwareKeysHome
 import HardwareKeysProgram
+import HardwareKeysService
 import HardwareKeysSystem
 import HardwareKeysTPM2
 
 func doctor(_ call: Invocation) async throws {
-    let checkup = try await Checkup(of: call.home)
+    let checkup = await Checkup(of: call.home)
     let report = try DoctorReport(checkup, of: call.home)
     try call.report(report) { _ in report.lines }
     if let failure = checkup.failure { throw failure }
@@ -40,9 +41,9 @@ private struct DoctorReport: Encodable {
     let warnings: [String]
 
     init(_ checkup: Checkup, of home: Home) throws {
-        location = try home.tpm().locationSummary
+        location = try (home.store as? ServiceKeyStore)?.locationSummary ?? home.tpm().locationSummary
         self.home = home.folder.filePath
-        reachable = checkup.model != nil
+        reachable = checkup.isReachable
         problem = checkup.tpmProblem.map(Hints.forShell)
         model = checkup.model
         tpm = checkup.diagnosis

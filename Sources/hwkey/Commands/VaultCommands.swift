@@ -144,7 +144,7 @@ private func showVault(_ call: Invocation) async throws {
     }
     let vault = try await call.vault()
     let status = try await vault.status()
-    let failure = await Checkup.find("vault") { try await call.home.tpm().checkUsable(try await vault.hardwareKey()) }
+    let failure = await Checkup.find("vault") { try await vault.hardwareKey().checkUsable() }
         .problem
     let problem = failure.map(Hints.forShell)
     let outlook = failure.flatMap { Vault.outlook(after: $0, hasRecoveryCode: status.hasRecoveryCode) }

@@ -12,11 +12,13 @@ extension Invocation {
     /// Makes this process a server.
     ///
     /// - Parameter greeting: What to say, given the socket's quoted path, unless systemd made the socket.
-    func listen(greeting: (String) -> String) throws -> File {
+    func listen(for audience: File.Audience = .owner, greeting: (String) -> String) throws -> File {
         Program.becomeServer()
         if let passed = File.socketFromSystemd() { return passed }
         guard let path = self[.socket], !path.isEmpty else { throw HardwareKeyError.usage("--socket PATH is missing.") }
-        guard let listener = try File.listenUnlessTaken(at: path) else { throw HardwareKeyError.socketTaken(path) }
+        guard let listener = try File.listenUnlessTaken(at: path, for: audience) else {
+            throw HardwareKeyError.socketTaken(path)
+        }
         hwk_remove_on_signal(path)
         Console.say(greeting(FileSystem.resolved(path).quoted))
         return listener

@@ -28,7 +28,7 @@ struct Command: Sendable {
         ("Keys", keyCommands), ("Keys from elsewhere", importCommands),
         ("Signing and encryption", cryptographyCommands + hmacCommands),
         ("Sealed storage", sealingCommands + secretCommands + vaultCommands + backupCommands),
-        ("The machine", machineCommands + bootCommands),
+        ("The machine", machineCommands + bootCommands), ("The key service", serviceCommands),
         ("Attestation", attestationCommands + verifierCommands), ("Quotes and hosts", hostCommands),
         ("Other programs", pkcs11Commands + integrationCommands), ("About hwkey", documentationCommands),
     ]
@@ -71,7 +71,8 @@ struct Option: Sendable {
     }
     var fullSpelling: String { (short.map { "-\($0), " } ?? "") + "--\(name)" + (value.map { " \($0)" } ?? "") }
 
-    static let tpm = Option("tpm", "SPEC", help: "device (the default), emulator or a TCTI string. Also HWKEY_TPM.")
+    static let tpm = Option(
+        "tpm", "SPEC", help: "device (the default), service[:SOCKET], emulator or a TCTI string. Also HWKEY_TPM.")
     static let home = Option(
         "home", "DIR", help: "Where all state is kept. Also HWKEY_HOME; by default $XDG_DATA_HOME/hwkey.")
     static let pinFile = Option(

@@ -28,7 +28,7 @@ struct ImportRuleTests {
         "hwkey": ["Identity", "Postgres", "SSH", "Age", "CSystem", "Program"],
         "age-plugin-hwkey": ["Program", "Age"],
         "hwkey-pkcs11": ["Program", "CSystem", "CPKCS11"],
-        "Home": ["TPM2", "SSH", "PKCS11", "SealedStorage", "Attestation"],
+        "Home": ["TPM2", "SSH", "PKCS11", "Service", "Attestation"],
         "Kit": ["Home", "ECIES", "Identity", "FIDO2"],
         "Program": ["Home", "FIDO2", "CSystem", "CQuickStart"],
     ]

@@ -1,0 +1,46 @@
+public import FoundationEssentials
+import HardwareKeys
+import HardwareKeysEncoding
+package import HardwareKeysService
+import HardwareKeysSystem
+import HardwareKeysTPM2
+
+extension Home {
+    /// How long after its last use a key stays loaded, so that the next signature is one command.
+    private static let warmTime = Duration.seconds(300)
+
+    /// Is the key service for this home's store until the task is cancelled. Its clients are `ServiceKeyStore`s.
+    ///
+    /// The home's vault seals each key to its caller, and is made with the first key. Nothing else is stored.
+    ///
+    /// - Parameters:
+    ///   - socket: Where to listen. Every user who can reach that place can connect.
+    ///   - tenant: Makes all clients one caller of this name. By default each user id is a caller.
+    ///   - log: Told the caller, operation, key and outcome of each request. It never gets a secret.
+    public func serveKeys(at socket: URL, tenant: String? = nil, log: @escaping @Sendable (String) -> Void) async throws
+    {
+        let server = try keyServer(tenant: tenant, log: log)
+        try await Self.listening(at: socket, for: tenant == nil ? .everyone : .whoeverReachesIt, server.serve)
+    }
+
+    package func keyServer(tenant: String?, log: @escaping @Sendable (String) -> Void) throws -> KeyServer {
+        let server = KeyServer(sealer: try keySealer(log: log), tenant: try tenant.map(ServiceCaller.tenant), log: log)
+        (store as? TPM2KeyStore)?.prepareToServe(keepingKeysLoadedFor: Self.warmTime)
+        return server
+    }
+
+    func keySealer(log: @escaping @Sendable (String) -> Void) throws -> KeySealer {
+        guard !(store is ServiceKeyStore) else {
+            throw HardwareKeyError(
+                .invalidInput, "This is for the key service's own home, which needs the TPM itself. Give `.device`.")
+        }
+        return KeySealer(store: store) { createsIfMissing in
+            guard createsIfMissing else { return try await vault() }
+            let (vault, isNew) = try await vault(ifMissingCreatingWith: { .unrestricted })
+            if isNew {
+                log("Created the vault in \(folder.filePath.quoted). All clients' keys need it, so back it up.")
+            }
+            return vault
+        }
+    }
+}
