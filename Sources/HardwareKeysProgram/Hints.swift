@@ -26,6 +26,8 @@ package enum Hints {
         ("`enrollmentRequest()`", "`hwkey enroll request`"),
         ("`enrollmentRequest(certificate:)`", "`hwkey enroll request --ek-certificate`"),
         ("`files:`", "--file"),
+        ("`from:`", "--from"),
+        ("`handOver(_:to:)`", "`hwkey hand-over`"),
         ("`issue(_:)`", "`hwkey authority issue`"),
         ("`makeRecoveryCode()`", "`hwkey vault recovery-code`"),
         ("`only:`", "--key"),

@@ -94,6 +94,12 @@ package struct HostFiles: Sendable {
         try unlessMalformed { try enrollmentFormat.fields(2, in: file, code: .damaged, remedy: "")[0] }
     }
 
+    /// An enrollment's file with its key wrapped in another way.
+    package static func enrollment(_ file: Data, rewrappedBy rewrap: (Data) async throws -> Data) async throws -> Data {
+        let fields = try enrollmentFormat.fields(2, in: file, code: .damaged, remedy: "Enroll again.")
+        return try enrollmentFormat.frame(fields: [try await rewrap(fields[0]), fields[1]])
+    }
+
     /// Hashed, because a response may give any name.
     private func pendingPath(_ name: Data, _ position: Int) throws -> String {
         folder + "/pending/" + (try Hash.sha256.digest(name).hex) + (position == 0 ? "" : ".\(position)")

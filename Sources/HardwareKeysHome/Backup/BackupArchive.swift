@@ -34,6 +34,8 @@ package struct BackupArchive: Sendable {
         }
     }
 
+    static func looksLikeOne(_ data: Data) -> Bool { format.hasMagic(data) }
+
     /// Reads no further than the start of something that is no backup.
     package init(reading input: File) throws {
         var data = try input.read(upTo: 5)

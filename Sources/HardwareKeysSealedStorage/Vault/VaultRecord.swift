@@ -35,7 +35,7 @@ struct KeyringBox: Sendable {
 
 /// A vault as it is stored. Nothing in it is trusted until `isAuthentic` has said so.
 package struct VaultRecord: Sendable {
-    private static let format = StoredFormat("HWKV", version: 1, name: "vault record")
+    static let format = StoredFormat("HWKV", version: 1, name: "vault record")
     /// The same, with a condition that version 1 does not know.
     private static let laterFormat = StoredFormat("HWKV", version: 2, name: "vault record")
 
@@ -43,7 +43,7 @@ package struct VaultRecord: Sendable {
     let generation: UInt32
     /// Kept beside the key, so that recovery knows it even where no backend can read that key.
     let accessControl: AccessControl
-    let wrappedKey: Data
+    private(set) var wrappedKey: Data
     let box: KeyringBox
     private(set) var recovery: RecoverySlot?
     private var mac = Data()
@@ -85,6 +85,11 @@ package struct VaultRecord: Sendable {
 
     mutating func setRecovery(_ recovery: RecoverySlot?, keyring: Keyring) throws {
         self.recovery = recovery
+        mac = try expectedMAC(keyring).exposed
+    }
+
+    mutating func setWrappedKey(_ wrappedKey: Data, keyring: Keyring) throws {
+        self.wrappedKey = wrappedKey
         mac = try expectedMAC(keyring).exposed
     }
 

@@ -8,6 +8,9 @@ import HardwareKeysSystem
 extension Option {
     fileprivate static let tenant = Option(
         "tenant", "NAME", help: "Make everyone who can reach the socket one caller, for a container or DynamicUser=.")
+    fileprivate static let newOwner = Option(
+        "to", "CALLER", help: "Who gets it: user:NAME, user:ID or tenant:NAME.", required: true)
+    fileprivate static let previousOwner = Option("from", "CALLER", help: "The caller that has it now, if one does.")
 }
 
 extension Command {
@@ -17,7 +20,15 @@ extension Command {
             details:
                 "Clients give --tpm service, or service:PATH. Each key is sealed to its caller by this home's vault, so back "
                 + "that up. Each request is logged on standard error.",
-            options: [.socket, .tenant], example: "hwkey serve --socket /run/hwkey/service", run: serveKeys)
+            options: [.socket, .tenant], example: "hwkey serve --socket /run/hwkey/service", run: serveKeys),
+        Command(
+            "hand-over [FILE]", "Give an existing key, vault or backup to a caller of the key service.",
+            details:
+                "Run it with the service's home. It writes the same kind of file, and leaves the original, which goes on "
+                + "working. A vault's PIN is asked for.",
+            options: [.newOwner, .previousOwner, .output],
+            example: "hwkey hand-over old.hwkey --to user:www-data --home /var/lib/hwkey-service -o new.hwkey",
+            run: handOver),
     ]
 }
 
@@ -34,4 +45,22 @@ private func serveKeys(_ call: Invocation) async throws {
         )
     }
     try await server.serve(on: listener)
+}
+
+private func handOver(_ call: Invocation) async throws {
+    let (newOwner, previousOwner) = (try caller(call[.newOwner] ?? ""), try call[.previousOwner].map(caller))
+    let file = try call.contents(call.operand(0), limit: Limit.backup, "The file")
+    let output = try call.output(.secretBinary())
+    try output.finish(
+        with: try await call.interactiveHome.handOver(file, to: newOwner, from: previousOwner, say: Console.say))
+    Console.say("The new file is for \(newOwner). The original still works, so delete it once the new one does.")
+}
+
+private func caller(_ text: String) throws -> ServiceCaller {
+    let parts = text.split(separator: ":", maxSplits: 1).map(String.init)
+    switch (parts.first, parts.dropFirst().first) {
+    case ("tenant", let name?): return try .tenant(name)
+    case ("user", let name?): return try .user(try Environment.user(named: name))
+    default: throw HardwareKeyError.usage("\(text.quoted) is no caller. Write user:NAME, user:ID or tenant:NAME.")
+    }
 }

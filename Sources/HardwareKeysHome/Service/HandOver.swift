@@ -1,0 +1,122 @@
+public import FoundationEssentials
+import HardwareKeys
+import HardwareKeysAttestation
+import HardwareKeysEncoding
+import HardwareKeysSealedStorage
+public import HardwareKeysService
+
+extension Home {
+    /// Gives existing keys to a caller of the key service whose home this is. Only its administrator can read that.
+    ///
+    /// The original stays as it is, and goes on working wherever it did. A vault is unlocked once, so its PIN is needed.
+    ///
+    /// - Parameters:
+    ///   - file: A key's `dataRepresentation`, a vault's record, or a ``backup()`` of a whole home, from this hardware.
+    ///   - caller: Who gets it.
+    ///   - previousOwner: The caller that has it now. Nil if it was made without the service.
+    /// - Returns: The same kind of file, for that caller to use through the service.
+    public func handOver(_ file: Data, to caller: ServiceCaller, from previousOwner: ServiceCaller? = nil) async throws
+        -> Data
+    {
+        try await handOver(file, to: caller, from: previousOwner) { _ in }
+    }
+
+    /// - Parameter say: Told what a backup holds, since whoever made it chose that.
+    package func handOver(
+        _ file: Data, to caller: ServiceCaller, from previousOwner: ServiceCaller?,
+        say: @escaping @Sendable (String) -> Void
+    ) async throws -> Data {
+        let handOver = HandOver(
+            home: self, sealer: try keySealer(log: say), caller: caller, previousOwner: previousOwner, say: say)
+        if BackupArchive.looksLikeOne(file) { return try await handOver.backup(file) }
+        if Vault.looksLikeRecord(file) { return try await handOver.vault(file) }
+        let key = try await handOver.open(file)
+        try await key.checkIsThisHardwares()
+        return try await handOver.seal(key)
+    }
+}
+
+private struct HandOver {
+    let home: Home
+    let sealer: KeySealer
+    let caller: ServiceCaller
+    let previousOwner: ServiceCaller?
+    let say: (String) -> Void
+
+    func open(_ file: Data) async throws -> HardwareKey {
+        let key = try HardwareKey(ofAnyKind: try await unsealed(file), in: home.store)
+        guard try await home.vault()?.hardwareKey().publicKey != key.publicKey else {
+            throw HardwareKeyError(
+                .invalidInput, "This is the key service's own key, which opens all callers' keys. Nobody gets it.")
+        }
+        say("Found the key \(try key.publicKey.spkiPin).")
+        return key
+    }
+
+    func seal(_ key: HardwareKey) async throws -> Data {
+        try await sealer.seal(key.dataRepresentation, with: key.attributes, to: caller)
+    }
+
+    func vault(_ record: Data) async throws -> Data {
+        try await Vault.rewrapping(record, authentication: home.authentication, opening: open, wrapping: seal)
+    }
+
+    func backup(_ file: Data) async throws -> Data {
+        var archive = try BackupArchive(parsing: file)
+        for folder in [HomePath.keys, HomePath.attestedKeys] {
+            for name in archive.names(in: folder) where name.hasSuffix(KeyFiles.keySuffix) {
+                try await replace(folder + "/" + name, in: &archive) { try await seal(try await open($0)) }
+            }
+        }
+        try await replace(HomePath.enrollment, in: &archive) { enrollment in
+            try await HostFiles.enrollment(enrollment) { try await sealAttestationKey(try await unsealed($0)) }
+        }
+        let approvals = archive.names(in: HomePath.approvals).compactMap {
+            archive.files[HomePath.approvals + "/" + $0]
+        }
+        if let record = archive.files[HomePath.vault] {
+            archive.files[HomePath.vault] = try await BootApprovalFiles.$presented.withValue(approvals) {
+                try await vault(record)
+            }
+            say("Handed over \(HomePath.vault.quoted).")
+        }
+        return try archive.encoded()
+    }
+
+    private func sealAttestationKey(_ wrapped: Data) async throws -> Data {
+        do {
+            _ = try home.store.attributes(ofWrappedKey: wrapped)
+        } catch  where error.hardwareKeyCode == .usageNotPermitted {
+            return try await sealer.seal(wrapped, with: nil, to: caller)
+        }
+        throw HardwareKeyError(.damaged, "Its key is no attestation key.")
+    }
+
+    /// One key that is damaged or someone else's must not keep the others back.
+    private func replace(_ path: String, in archive: inout BackupArchive, with convert: (Data) async throws -> Data)
+        async throws
+    {
+        guard let file = archive.files[path] else { return }
+        do {
+            archive.files[path] = try await convert(file)
+            say("Handed over \(path.quoted).")
+        } catch  where [.damaged, .foreignKey, .newerVersion, .unsupported].contains(error.hardwareKeyCode) {
+            say("Left \(path.quoted) as it was. \(error)")
+        }
+    }
+
+    /// A caller's key is opened only if the administrator named that caller, or anyone could slip in a stolen one.
+    private func unsealed(_ file: Data) async throws -> Data {
+        guard file.starts(with: KeyFileKind.sealedByService.utf8) else {
+            guard let previousOwner else { return file }
+            throw HardwareKeyError(
+                .foreignKey, "This key is not sealed to \(previousOwner). If you know whose it is, leave out `from:`.")
+        }
+        let key = try SealedKey(parsing: file)
+        guard key.owner == previousOwner || key.owner == caller else {
+            throw HardwareKeyError(
+                .foreignKey, "This key belongs to \(key.owner). To take it from there, name that caller with `from:`.")
+        }
+        return try await sealer.open(key, for: key.owner)
+    }
+}
