@@ -3,6 +3,7 @@ import HardwareKeys
 import HardwareKeysAttesting
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysSystem
 import HardwareKeysTPM2Wire
 
 /// What a maker has left in a TPM: certificates and templates in its permanent memory, and endorsement keys.
@@ -78,6 +79,7 @@ struct EndorsementArea {
         var wasAnyDerived = false
         for profile in likeliestFirst {
             for template in try templates(of: profile) {
+                try workspace.caller.checkStillWaiting()
                 let key = try derive(template)
                 wasAnyDerived = wasAnyDerived || key != nil
                 if let value = try use(key) { return value }

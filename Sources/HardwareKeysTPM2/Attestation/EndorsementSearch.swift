@@ -16,6 +16,8 @@ struct EndorsementSearch {
     private var issuers = Data()
     /// Sent when there is no better one, so that the authority can say what is wrong with it.
     private var firstMisfit: Data?
+    /// All of the TPM's keys of the kinds that were searched in vain. Deriving them again could take minutes.
+    private var exhausted: [EndorsementKeyKind: [PublicArea]] = [:]
     private var warnings: [String] = []
 
     /// - Parameter given: The contents of a file from the maker. It must hold a certificate for this TPM.
@@ -60,7 +62,8 @@ struct EndorsementSearch {
                 continue
             }
             do {
-                pairs.append((certificate.der, try key(for: certificate)))
+                let key = try key(for: certificate)
+                pairs.append((certificate.der, key))
             } catch let misfit as Refusal {
                 refusal = misfit
             }
@@ -68,7 +71,7 @@ struct EndorsementSearch {
         guard pairs.count > countBefore else { throw refusal }
     }
 
-    private func key(for certificate: Certificate) throws -> PublicArea {
+    private mutating func key(for certificate: Certificate) throws -> PublicArea {
         guard let certified = try certificate.publicKey, let name = try PublicArea.Key(certified)?.kind,
             let kind = EndorsementKeyKind(rawValue: name)
         else { throw Refusal(.unsupported, "It is for a TPM 1.2, or for a kind of key that cannot enroll.") }
@@ -79,13 +82,27 @@ struct EndorsementSearch {
             try unlessMalformed { try certified.hasSamePublicKey(as: key.openSSLKey) } ?? false
         }
         if let known = try pairs.map(\.key).first(where: isCertified) { return known }
-        guard let key = try area.withKey(kind, where: isCertified, { $1 }) else {
+        guard let key = try firstKey(kind, where: isCertified) else {
             throw Refusal(
                 .foreignKey,
                 "It is for another TPM, or from before this one's endorsement keys were replaced. Get a new one from "
                     + "the maker, or use the authority's allow-list.")
         }
         return key
+    }
+
+    private mutating func firstKey(_ kind: EndorsementKeyKind, where isWanted: (PublicArea) throws -> Bool) throws
+        -> PublicArea?
+    {
+        if let all = exhausted[kind] { return try all.first(where: isWanted) }
+        var seen: [PublicArea] = []
+        func noteAndCheck(_ key: PublicArea) throws -> Bool {
+            seen.append(key)
+            return try isWanted(key)
+        }
+        let found = try area.withKey(kind, where: noteAndCheck) { $1 }
+        if found == nil { exhausted[kind] = seen }
+        return found
     }
 
     private func result() throws -> Endorsement {

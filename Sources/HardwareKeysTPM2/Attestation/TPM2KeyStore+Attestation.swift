@@ -56,7 +56,9 @@ extension TPM2KeyStore: AttestingKeyStore {
     package func activate(credential: Data, encryptedSeed: Data, attestationKey: Data, endorsementKey: Data)
         async throws -> SecretBytes
     {
-        let (key, endorsementKey) = (try WrappedKey(parsing: attestationKey), try PublicArea(parsing: endorsementKey))
+        let (key, endorsementKey) = (
+            try WrappedKey(parsingAttestationKey: attestationKey), try PublicArea(parsing: endorsementKey)
+        )
         return try await tpm.run(repeating: .safe) { workspace in
             workspace.bus.emulator?.keepCleanState()  // An endorsement key counts tries.
             defer { workspace.bus.emulator?.prepareToBeKilled() }
@@ -70,6 +72,7 @@ extension TPM2KeyStore: AttestingKeyStore {
     package func certify(
         _ wrappedKey: Data, with attestationKey: Data, qualifyingData: Data, authorization: Authorization
     ) async throws -> KeyCertification {
+        try Limit.check(qualifyingData.count, atMost: Hash.sha256.byteCount, "The data to be certified with the key")
         let (key, signer) = (try WrappedKey(parsing: wrappedKey), try await usableSigner(attestationKey))
         guard key.isGeneratedP256Key else {
             throw HardwareKeyError(.unfitKey, "Only a P-256 key that the TPM made can be attested. Create one.")
@@ -108,7 +111,7 @@ extension TPM2KeyStore: AttestingKeyStore {
     }
 
     private func usableSigner(_ attestationKey: Data) async throws -> WrappedKey {
-        let signer = try WrappedKey(parsing: attestationKey)
+        let signer = try WrappedKey(parsingAttestationKey: attestationKey)
         do { try await checkUsable(signer, given: BootEvidence()) } catch  where error.mayBlameInput {
             throw error.reworded { "This host's enrollment is of no use. \($0) Enroll again." }
         }

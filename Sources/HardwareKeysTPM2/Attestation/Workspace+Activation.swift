@@ -28,13 +28,23 @@ extension Workspace {
                     .decryptionFailed,
                     "The TPM cannot open this response: it was made for another TPM. Enroll again from this host.",
                     status)
-            } catch let status as ResponseCode where status.matches(ResponseCode.lockout, ResponseCode.authFail) {
+            } catch let status as ResponseCode where status.matches(ResponseCode.authFail) {
+                throw Refusal(
+                    .ownerPasswordRequired,
+                    "The stored endorsement key has a password, and that cost a try. Remove it with `tpm2_evictcontrol`.",
+                    status)
+            } catch let status as ResponseCode where status.matches(ResponseCode.lockout) {
                 throw Refusal(Lockout.lockedOut(status, state: try? Lockout(reading: bus)))
             }
         }
+        func openSparingLastTry(with handle: ESYS.Handle) throws -> SecretBuffer {
+            // One that we derive has no password. Whoever stored one may have given it any.
+            let mayHavePassword = try !isLowRange && TPMHandle.isPersistent(esys.tpmHandle(of: handle))
+            return try mayHavePassword ? unlessLastTry { try open(with: handle) } : open(with: handle)
+        }
         guard let kind = EndorsementKeyKind(rawValue: endorsementKey.key.kind),
             let secret = try area.withKey(
-                kind, where: { $0 == endorsementKey }, { handle, _ in try open(with: handle) })
+                kind, where: { $0 == endorsementKey }, { handle, _ in try openSparingLastTry(with: handle) })
         else {
             throw HardwareKeyError(
                 .hardwareFailure, "The TPM no longer has the endorsement key of the request. Enroll again.")

@@ -1,5 +1,6 @@
 import FoundationEssentials
 import HardwareKeys
+import HardwareKeysCrypto
 import HardwareKeysSystem
 
 /// Remembers refusals that an authentication context cannot, because meeting them again would cost another try.
@@ -9,11 +10,24 @@ final class RefusalMemory: Sendable {
     /// Adopted keys whose files denied a PIN that they have, by private area.
     private let mislabeledKeys = Locked<[Data: HardwareKeyError]>([:])
     /// How PINs fared whose tasks had been cancelled, by private area.
-    private let unheardFailures = Locked<[Data: (pin: PIN, error: HardwareKeyError, at: ContinuousClock.Instant)]>([:])
+    private let unheardFailures = Locked<
+        [Data: (trace: SecretBuffer, error: HardwareKeyError, at: ContinuousClock.Instant)]
+    >([:])
+    private let traceKey = Locked<SecretBuffer?>(nil)
+
+    /// Recognizes a PIN without keeping it.
+    private func trace(of pin: PIN) throws -> SecretBuffer {
+        let key = try traceKey.withLock { key in
+            let chosen = try key ?? SecretBuffer.random(count: 32)
+            key = chosen
+            return chosen
+        }
+        return try Hash.sha256.hmac(pin.bytes, key: key)
+    }
 
     func noteUnheard(_ error: any Error, of pin: PIN?, by key: WrappedKey) {
-        guard let pin, let error = error as? HardwareKeyError else { return }
-        unheardFailures.withLock { $0[key.privateArea] = (pin, error, .now) }
+        guard let pin, let error = error as? HardwareKeyError, let trace = try? trace(of: pin) else { return }
+        unheardFailures.withLock { $0[key.privateArea] = (trace, error, .now) }
     }
 
     /// Runs `operation`, unless the TPM is known to refuse it.
@@ -25,7 +39,7 @@ final class RefusalMemory: Sendable {
             failures = failures.filter { caller.arrivedAt < $0.value.at + Self.timeOnTheWay }
             return failures[key.privateArea]
         }
-        if let unheard, unheard.pin == pin { throw Refusal(unheard.error) }
+        if let unheard, let pin, try unheard.trace == trace(of: pin) { throw Refusal(unheard.error) }
         guard key.isAdopted, !key.accessControl.requiresPIN else { return try operation() }
         if let error = mislabeledKeys.withLock({ $0[key.privateArea] }) { throw Refusal(error) }
         do {

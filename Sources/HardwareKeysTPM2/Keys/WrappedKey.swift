@@ -93,6 +93,14 @@ package struct WrappedKey: Sendable {
         }
     }
 
+    /// Any other key might have a password, and count the tries that are made without it.
+    init(parsingAttestationKey data: Data) throws {
+        try self.init(parsing: data)
+        guard publicArea.matches(template: .attestationKey) else {
+            throw HardwareKeyError(.damaged, "The enrollment's key is no attestation key. Enroll again.")
+        }
+    }
+
     package var encoded: Data {
         get throws {
             let fitsFirstFormat = parent.recipe == nil && isGeneratedP256Key && accessControl.fitsFirstFormats

@@ -157,7 +157,8 @@ actor TPMActor {
                     abandonConnection(after: failure)
                     throw failure
                 }
-                let mayHaveSpentTry = connection?.workspace.mayHaveSpentTry ?? false
+                let wasCounted = (error as? ResponseCode)?.matches(ResponseCode.authFail) ?? false
+                let mayHaveSpentTry = wasCounted || connection?.workspace.mayHaveSpentTry == true
                 disconnect(trustingLedger: false)
                 attemptsLeft -= 1
                 if mayHaveSpentTry || attemptsLeft == 0 { throw failure }

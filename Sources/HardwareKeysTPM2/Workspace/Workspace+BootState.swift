@@ -4,6 +4,9 @@ import HardwareKeysAttesting
 import HardwareKeysTPM2Wire
 
 extension Workspace {
+    /// A client of the key service can present new approvals without end.
+    private static let mostTickets = 64
+
     /// - Parameter authenticated: For values that a key will be bound to, where one garbled bit would lose the key.
     func readRegisters(_ registers: Set<Int>, authenticated: Bool = false) throws -> [Int: Data] {
         let session = authenticated ? try anySession().handle : ESYS.none
@@ -69,6 +72,7 @@ extension Workspace {
     func assert(_ signed: SignedPolicy, in session: ESYS.Handle) throws {
         let ticket =
             try tickets[signed] ?? withVerificationKey(signed.authority.key) { try esys.verify(signed, by: $0) }
+        if tickets.count >= Self.mostTickets { tickets = [:] }
         tickets[signed] = ticket
         try assertBootState(signed.state, nil, in: session)
         try esys.policyAuthorize(session, signed, ticket: ticket)

@@ -68,6 +68,10 @@ final class Workspace {
 
     private func loadUnderParent(_ key: WrappedKey) throws -> ESYS.Handle {
         let parent = try selectParent(key.parent)
+        // A key file can name any stored key. One that counts tries may have a password.
+        guard !parent.isPersistent || parent.publicArea?.attributes.contains(.noDA) == true else {
+            throw Refusal(.foreignKey, "The key names a parent that counts wrong passwords, so it was not tried.")
+        }
         try freeSlot()
         func send(in session: ESYS.Handle = ESYS.password) throws -> ESYS.Handle {
             try esys.load(key.publicArea, privateArea: key.privateArea, under: parent.handle, session: session)
