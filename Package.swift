@@ -18,7 +18,7 @@ let everything: [Target.Dependency] = (libraries + ["HardwareKeysSSH", "Hardware
     .target(name: $0)
 }
 let products: [Product] =
-    libraries.map { .library(name: $0, targets: [$0]) }
+    libraries.map { .library(name: $0, targets: $0 == "HardwareKeysTPM2" ? [$0, "CHardwareKeysTSSLink"] : [$0]) }
     + ["hwkey", "age-plugin-hwkey", "hwkey-pkcs11"].map { .executable(name: $0, targets: [$0]) }
 
 let package = Package(
@@ -34,6 +34,9 @@ let package = Package(
         .systemLibrary(name: "CHardwareKeysPKCS11"),
         .systemLibrary(name: "CHardwareKeysFIDO2"),
         .target(name: "CHardwareKeysSystem"),
+        .target(
+            name: "CHardwareKeysTSSLink",
+            linkerSettings: ["esys", "rc", "tctildr"].map { .linkedLibrary("tss2-" + $0) }),
         .target(name: "CHardwareKeysQuickStart", dependencies: ["CHardwareKeysOpenSSL"]),
 
         module("HardwareKeysEncoding", []),

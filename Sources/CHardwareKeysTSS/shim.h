@@ -1,10 +1,6 @@
 #pragma once
 
-#include <dlfcn.h>
-#include <tss2/tss2_esys.h>
-#include <tss2/tss2_mu.h>
-#include <tss2/tss2_rc.h>
-#include <tss2/tss2_tctildr.h>
+#include "loading.h"
 
 // ESYS_CRYPTO_CALLBACKS, spelled out so that a program built against tpm2-tss 3 uses them when it runs with 4.
 typedef struct {
@@ -33,6 +29,6 @@ typedef TSS2_RC (*hwk_callback_setter)(ESYS_CONTEXT *, hwk_crypto_callbacks *);
 
 /// Null on tpm2-tss 3.
 static inline hwk_callback_setter hwk_find_callback_setter(void) {
-    void *library = dlopen("libtss2-esys.so.0", RTLD_LAZY | RTLD_NOLOAD);
+    void *library = dlopen(HWK_ESYS_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
     return library ? (hwk_callback_setter)dlsym(library, "Esys_SetCryptoCallbacks") : NULL;
 }

@@ -71,6 +71,13 @@ def test_a_whole_signature_through_a_warm_service_is_one_command(served, tpm):
     assert tpm.count(lambda: served("hwkey sign k message")) == 1
 
 
+def test_a_client_runs_without_tpm2_tss(served, sh):
+    sh("mkdir broken; for name in esys mu rc tctildr sys; do echo > broken/libtss2-$name.so.0; done")
+    bare = served.using(LD_LIBRARY_PATH=str(sh.folder / "broken"))
+    assert bare("hwkey secret set s message; hwkey secret get s") == MESSAGE
+    bare.says("hwkey random 1 --tpm $TPM2TOOLS_TCTI", "libtss2-esys of tpm2-tss 3 or later cannot be loaded", 5)
+
+
 def test_the_documented_formats_and_protocol(served, sh):
     served("hwkey key create k")
     key = sh.read("home/keys/k.key")

@@ -67,7 +67,7 @@ final class Arena {
             UnsafeMutableRawBufferPointer(
                 start: slot.pointee, count: slot.pointee == nil ? 0 : MemoryLayout<Value>.size
             ).wipe()
-            Esys_Free(slot.pointee)
+            tss.Esys_Free(slot.pointee)
         }
         return Result(slot: slot)
     }

@@ -146,7 +146,7 @@ enum CryptoCallbacks {
 
     private static func publicArea(_ key: UnsafeMutablePointer<TPM2B_PUBLIC>?) throws -> PublicArea {
         var area = try given(key).pointee.publicArea
-        return try PublicArea(parsing: try Arena.marshalled(&area, by: Tss2_MU_TPMT_PUBLIC_Marshal))
+        return try PublicArea(parsing: try Arena.marshalled(&area, by: tss.Tss2_MU_TPMT_PUBLIC_Marshal))
     }
 
     private static func write(

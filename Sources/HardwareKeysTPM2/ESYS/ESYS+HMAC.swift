@@ -12,10 +12,10 @@ extension ESYS {
         try Arena.with { arena in
             let code = arena.result(TPM2B_DIGEST.self)
             try send(
-                Esys_HMAC_Async(
+                tss.Esys_HMAC_Async(
                     context, key, try using(session, [.secretArgument, .secretResult]), Self.none, Self.none,
                     try arena.sized(message), TPMAlgorithm.sha256))
-            try finish(Esys_HMAC_Finish(context, code.slot))
+            try finish(tss.Esys_HMAC_Finish(context, code.slot))
             return try code.contents()
         }
     }
@@ -27,11 +27,11 @@ extension ESYS {
             // A TPM drops zeros from the end of a password.
             let password = try SecretBuffer(joining: [try SecretBuffer.random(count: 31), Data([1])])
             try send(
-                Esys_HMAC_Start_Async(
+                tss.Esys_HMAC_Start_Async(
                     context, key, try using(session, .secretArgument), Self.none, Self.none, try arena.sized(password),
                     TPMAlgorithm.sha256))
-            try finish(Esys_HMAC_Start_Finish(context, &sequence))
-            try Self.check(Esys_TR_SetAuth(context, sequence, try arena.sized(password)))
+            try finish(tss.Esys_HMAC_Start_Finish(context, &sequence))
+            try Self.check(tss.Esys_TR_SetAuth(context, sequence, try arena.sized(password)))
             return sequence
         }
     }
@@ -39,10 +39,10 @@ extension ESYS {
     func add(_ piece: Data, to sequence: Handle, session: Handle) throws {
         try Arena.with { arena in
             try send(
-                Esys_SequenceUpdate_Async(
+                tss.Esys_SequenceUpdate_Async(
                     context, sequence, try using(session, .secretArgument), Self.none, Self.none, try arena.sized(piece)
                 ))
-            try finish(Esys_SequenceUpdate_Finish(context))
+            try finish(tss.Esys_SequenceUpdate_Finish(context))
         }
     }
 
@@ -51,10 +51,10 @@ extension ESYS {
         try Arena.with { arena in
             let code = arena.result(TPM2B_DIGEST.self)
             try send(
-                Esys_SequenceComplete_Async(
+                tss.Esys_SequenceComplete_Async(
                     context, sequence, try using(session, [.secretArgument, .secretResult]), Self.none, Self.none,
                     try arena.sized(piece), Self.nullHierarchy))
-            try finish(Esys_SequenceComplete_Finish(context, code.slot, nil))
+            try finish(tss.Esys_SequenceComplete_Finish(context, code.slot, nil))
             return try code.contents()
         }
     }

@@ -12,10 +12,10 @@ extension ESYS {
             (ticket.pointee.tag, ticket.pointee.hierarchy) = (0x8024, 0x4000_0007)  // TPM_ST_HASHCHECK, TPM_RH_NULL
             let signature = arena.result(TPMT_SIGNATURE.self)
             try send(
-                Esys_Sign_Async(
+                tss.Esys_Sign_Async(
                     context, key, try using(session), Self.none, Self.none, try arena.sized(digest),
                     arena.ecdsaScheme(), ticket))
-            try finish(Esys_Sign_Finish(context, signature.slot))
+            try finish(tss.Esys_Sign_Finish(context, signature.slot))
             return try signature.p256Signature()
         }
     }
@@ -24,10 +24,11 @@ extension ESYS {
     func multiply(_ peer: P256PublicKey, by key: Handle, session: Handle) throws -> SecretBuffer {
         try Arena.with { arena in
             let point = try arena.unmarshalled(
-                try (peer.x.sized + peer.y.sized).sized, by: Tss2_MU_TPM2B_ECC_POINT_Unmarshal)
+                try (peer.x.sized + peer.y.sized).sized, by: tss.Tss2_MU_TPM2B_ECC_POINT_Unmarshal)
             let product = arena.result(TPM2B_ECC_POINT.self)
-            try send(Esys_ECDH_ZGen_Async(context, key, try using(session, .secretResult), Self.none, Self.none, point))
-            try finish(Esys_ECDH_ZGen_Finish(context, product.slot))
+            try send(
+                tss.Esys_ECDH_ZGen_Async(context, key, try using(session, .secretResult), Self.none, Self.none, point))
+            try finish(tss.Esys_ECDH_ZGen_Finish(context, product.slot))
             let result = try product.get()
             let x = SecretBuffer(Arena.contents(of: &result.pointee.point.x))
             let y = SecretBuffer(Arena.contents(of: &result.pointee.point.y))
@@ -48,10 +49,10 @@ extension ESYS {
         try Arena.with { arena in
             let privateArea = arena.result(TPM2B_PRIVATE.self)
             try send(
-                Esys_ObjectChangeAuth_Async(
+                tss.Esys_ObjectChangeAuth_Async(
                     context, key, parent, try using(session, .secretArgument), Self.none, Self.none,
                     try arena.sized(auth)))
-            try finish(Esys_ObjectChangeAuth_Finish(context, privateArea.slot))
+            try finish(tss.Esys_ObjectChangeAuth_Finish(context, privateArea.slot))
             return try privateArea.contents().exposed
         }
     }
@@ -62,10 +63,10 @@ extension ESYS {
         try Arena.with { arena in
             let (statement, signature) = (arena.result(TPM2B_ATTEST.self), arena.result(TPMT_SIGNATURE.self))
             try send(
-                Esys_Certify_Async(
+                tss.Esys_Certify_Async(
                     context, key, signer, try using(session), Self.password, Self.none, try arena.sized(qualifyingData),
                     arena.ecdsaScheme()))
-            try finish(Esys_Certify_Finish(context, statement.slot, signature.slot))
+            try finish(tss.Esys_Certify_Finish(context, statement.slot, signature.slot))
             return (try statement.contents().exposed, try signature.p256Signature())
         }
     }
@@ -76,11 +77,11 @@ extension ESYS {
         try Arena.with { arena in
             let (statement, signature) = (arena.result(TPM2B_ATTEST.self), arena.result(TPMT_SIGNATURE.self))
             try send(
-                Esys_Quote_Async(
+                tss.Esys_Quote_Async(
                     context, signer, Self.password, Self.none, Self.none, try arena.sized(qualifyingData),
                     arena.ecdsaScheme(),
                     try arena.selection(registers)))
-            try finish(Esys_Quote_Finish(context, statement.slot, signature.slot))
+            try finish(tss.Esys_Quote_Finish(context, statement.slot, signature.slot))
             return (try statement.contents().exposed, try signature.p256Signature())
         }
     }
@@ -92,11 +93,11 @@ extension ESYS {
         try Arena.with { arena in
             let secret = arena.result(TPM2B_DIGEST.self)
             try send(
-                Esys_ActivateCredential_Async(
+                tss.Esys_ActivateCredential_Async(
                     context, key.0, endorsementKey.0, try using(key.session, .secretResult),
                     try using(endorsementKey.session), Self.none, try arena.sized(credential),
                     try arena.sized(encryptedSeed)))
-            try finish(Esys_ActivateCredential_Finish(context, secret.slot))
+            try finish(tss.Esys_ActivateCredential_Finish(context, secret.slot))
             return try secret.contents()
         }
     }
@@ -112,7 +113,7 @@ extension Arena {
 
 extension Arena.Result where Value == TPMT_SIGNATURE {
     fileprivate func p256Signature() throws -> P256Signature {
-        try ByteReader.parse(try marshalled(by: Tss2_MU_TPMT_SIGNATURE_Marshal).dropFirst(4)) {
+        try ByteReader.parse(try marshalled(by: tss.Tss2_MU_TPMT_SIGNATURE_Marshal).dropFirst(4)) {
             try P256Signature(rawRepresentation: try $0.sized().leftPadded(to: 32) + $0.sized().leftPadded(to: 32))
         }
     }

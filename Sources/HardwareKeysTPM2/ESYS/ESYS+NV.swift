@@ -39,9 +39,9 @@ extension ESYS {
         try Arena.with { arena in
             let piece = arena.result(TPM2B_MAX_NV_BUFFER.self)
             try send(
-                Esys_NV_Read_Async(
+                tss.Esys_NV_Read_Async(
                     context, reader, index, try using(session), Self.none, Self.none, UInt16(count), UInt16(offset)))
-            try finish(Esys_NV_Read_Finish(context, piece.slot))
+            try finish(tss.Esys_NV_Read_Finish(context, piece.slot))
             guard try piece.contents().count == count else { throw HardwareKeyError.badResponse("its length is wrong") }
             return try piece.contents().exposed
         }
@@ -51,11 +51,11 @@ extension ESYS {
         try Arena.with { arena in
             var index = Self.none
             try send(
-                Esys_NV_DefineSpace_Async(
+                tss.Esys_NV_DefineSpace_Async(
                     context, Self.ownerHierarchy, try using(session, .secretArgument), Self.none, Self.none,
                     try arena.sized(auth),
-                    try arena.unmarshalled(try publicArea.sized, by: Tss2_MU_TPM2B_NV_PUBLIC_Unmarshal)))
-            try finish(Esys_NV_DefineSpace_Finish(context, &index))
+                    try arena.unmarshalled(try publicArea.sized, by: tss.Tss2_MU_TPM2B_NV_PUBLIC_Unmarshal)))
+            try finish(tss.Esys_NV_DefineSpace_Finish(context, &index))
             forget(index)
         }
     }
@@ -63,23 +63,23 @@ extension ESYS {
     /// Success closes the handle.
     func undefine(_ index: Handle, session: Handle) throws {
         try send(
-            Esys_NV_UndefineSpace_Async(
+            tss.Esys_NV_UndefineSpace_Async(
                 context, Self.ownerHierarchy, index, try using(session), Self.none, Self.none))
-        try finish(Esys_NV_UndefineSpace_Finish(context))
+        try finish(tss.Esys_NV_UndefineSpace_Finish(context))
     }
 
     func increment(_ index: Handle, session: Handle) throws {
-        try send(Esys_NV_Increment_Async(context, index, index, try using(session), Self.none, Self.none))
-        try finish(Esys_NV_Increment_Finish(context))
+        try send(tss.Esys_NV_Increment_Async(context, index, index, try using(session), Self.none, Self.none))
+        try finish(tss.Esys_NV_Increment_Finish(context))
     }
 
     func policyNV(_ policy: Handle, index: Handle, atMost limit: UInt64, session: Handle) throws {
         try Arena.with { arena in
             try send(
-                Esys_PolicyNV_Async(
+                tss.Esys_PolicyNV_Async(
                     context, index, index, policy, try using(session), Self.none, Self.none,
                     try arena.sized(Data(bigEndian: limit)), 0, CounterLimit.comparison))
-            try finish(Esys_PolicyNV_Finish(context))
+            try finish(tss.Esys_PolicyNV_Finish(context))
         }
     }
 }

@@ -52,7 +52,7 @@ extension ESYS {
         }
         var handle = Self.none
         try bridge.replaying(response, to: command) {
-            try finish(Esys_TR_FromTPMPublic(context, tpmHandle, Self.none, Self.none, Self.none, &handle))
+            try finish(tss.Esys_TR_FromTPMPublic(context, tpmHandle, Self.none, Self.none, Self.none, &handle))
         }
         guard hash != nil else { return Resource(handle: handle, name: Data(), publicArea: Data()) }
         return Resource(handle: handle, name: name, publicArea: publicArea)
@@ -67,10 +67,10 @@ extension ESYS {
             var handle = Self.none
             let outPublic = arena.result(TPM2B_PUBLIC.self)
             try send(
-                Esys_CreatePrimary_Async(
+                tss.Esys_CreatePrimary_Async(
                     context, hierarchy, try using(session), Self.none, Self.none, arena.zeroed(),
                     try arena.public(template), arena.zeroed(), arena.zeroed()))
-            try finish(Esys_CreatePrimary_Finish(context, &handle, outPublic.slot, nil, nil, nil))
+            try finish(tss.Esys_CreatePrimary_Finish(context, &handle, outPublic.slot, nil, nil, nil))
             let publicArea = try outPublic.publicArea()
             return Object(handle: handle, name: try publicArea.name, publicArea: publicArea, isPersistent: false)
         }
@@ -84,10 +84,10 @@ extension ESYS {
             if let auth { try Arena.fill(&sensitive.pointee.sensitive.userAuth, with: auth) }
             let (outPublic, outPrivate) = (arena.result(TPM2B_PUBLIC.self), arena.result(TPM2B_PRIVATE.self))
             try send(
-                Esys_Create_Async(
+                tss.Esys_Create_Async(
                     context, parent, try using(session, .secretArgument), Self.none, Self.none, sensitive,
                     try arena.public(template), arena.zeroed(), arena.zeroed()))
-            try finish(Esys_Create_Finish(context, outPrivate.slot, outPublic.slot, nil, nil, nil))
+            try finish(tss.Esys_Create_Finish(context, outPrivate.slot, outPublic.slot, nil, nil, nil))
             return (try outPublic.publicArea(), try outPrivate.contents().exposed)
         }
     }
@@ -96,10 +96,10 @@ extension ESYS {
         return try Arena.with { arena in
             var handle = Self.none
             try send(
-                Esys_Load_Async(
+                tss.Esys_Load_Async(
                     context, parent, try using(session), Self.none, Self.none, try arena.sized(privateArea),
                     try arena.public(publicArea)))
-            try finish(Esys_Load_Finish(context, &handle))
+            try finish(tss.Esys_Load_Finish(context, &handle))
             return handle
         }
     }
@@ -114,11 +114,11 @@ extension ESYS {
             )
             noInnerWrapping.pointee.algorithm = TPMAlgorithm.null
             try send(
-                Esys_Import_Async(
+                tss.Esys_Import_Async(
                     context, parent, try using(session), Self.none, Self.none, arena.zeroed(),
                     try arena.public(publicArea),
                     try arena.sized(duplicate), try arena.sized(encryptedSeed), noInnerWrapping))
-            try finish(Esys_Import_Finish(context, privateArea.slot))
+            try finish(tss.Esys_Import_Finish(context, privateArea.slot))
             return try privateArea.contents().exposed
         }
     }
@@ -128,9 +128,9 @@ extension ESYS {
         try Arena.with { arena in
             var handle = Self.none
             try send(
-                Esys_LoadExternal_Async(
+                tss.Esys_LoadExternal_Async(
                     context, Self.none, Self.none, Self.none, nil, try arena.public(publicArea), Self.ownerHierarchy))
-            try finish(Esys_LoadExternal_Finish(context, &handle))
+            try finish(tss.Esys_LoadExternal_Finish(context, &handle))
             return handle
         }
     }
@@ -138,21 +138,23 @@ extension ESYS {
     func persist(_ object: Handle, at tpmHandle: UInt32, session: Handle) throws {
         var persistent = Self.none
         try send(
-            Esys_EvictControl_Async(
+            tss.Esys_EvictControl_Async(
                 context, Self.ownerHierarchy, object, try using(session), Self.none, Self.none, tpmHandle))
-        try finish(Esys_EvictControl_Finish(context, &persistent))
+        try finish(tss.Esys_EvictControl_Finish(context, &persistent))
         forget(persistent)
     }
 }
 
 extension Arena.Result where Value == TPM2B_PUBLIC {
     fileprivate func publicArea() throws -> PublicArea {
-        try ByteReader.parse(try marshalled(by: Tss2_MU_TPM2B_PUBLIC_Marshal)) { try PublicArea(parsing: $0.sized()) }
+        try ByteReader.parse(try marshalled(by: tss.Tss2_MU_TPM2B_PUBLIC_Marshal)) {
+            try PublicArea(parsing: $0.sized())
+        }
     }
 }
 
 extension Arena {
     fileprivate func `public`(_ publicArea: PublicArea) throws -> UnsafeMutablePointer<TPM2B_PUBLIC> {
-        try unmarshalled(try publicArea.encoded.sized, by: Tss2_MU_TPM2B_PUBLIC_Unmarshal)
+        try unmarshalled(try publicArea.encoded.sized, by: tss.Tss2_MU_TPM2B_PUBLIC_Unmarshal)
     }
 }

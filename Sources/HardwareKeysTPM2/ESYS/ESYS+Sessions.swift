@@ -22,10 +22,10 @@ extension ESYS {
             algorithm: TPMAlgorithm.aes, keyBits: .init(aes: 128), mode: .init(aes: TPMAlgorithm.cfb))
         var session = Self.none
         try send(
-            Esys_StartAuthSession_Async(
+            tss.Esys_StartAuthSession_Async(
                 context, key, Self.none, Self.none, Self.none, Self.none, nil, type.rawValue, &cipher,
                 TPMAlgorithm.sha256))
-        try finish(Esys_StartAuthSession_Finish(context, &session))
+        try finish(tss.Esys_StartAuthSession_Finish(context, &session))
         return session
     }
 
@@ -39,14 +39,14 @@ extension ESYS {
             return session
         }
         let continueSession: UInt8 = 1
-        try Self.check(Esys_TRSess_SetAttributes(context, session, continueSession | protection.rawValue, 0xff))
+        try Self.check(tss.Esys_TRSess_SetAttributes(context, session, continueSession | protection.rawValue, 0xff))
         return session
     }
 
     func nonce(of session: Handle) throws -> Data {
         try Arena.with { arena in
             let nonce = arena.result(TPM2B_NONCE.self)
-            try Self.check(Esys_TRSess_GetNonceTPM(context, session, nonce.slot))
+            try Self.check(tss.Esys_TRSess_GetNonceTPM(context, session, nonce.slot))
             return try nonce.contents().exposed
         }
     }
@@ -55,8 +55,8 @@ extension ESYS {
     func save(_ session: Handle) throws -> SecretBuffer {
         try Arena.with { arena in
             let saved = arena.result(TPMS_CONTEXT.self)
-            try send(Esys_ContextSave_Async(context, session))
-            try finish(Esys_ContextSave_Finish(context, saved.slot))
+            try send(tss.Esys_ContextSave_Async(context, session))
+            try finish(tss.Esys_ContextSave_Finish(context, saved.slot))
             return SecretBuffer(UnsafeRawBufferPointer(start: try saved.get(), count: MemoryLayout<TPMS_CONTEXT>.size))
         }
     }
@@ -67,10 +67,10 @@ extension ESYS {
             saved.withUnsafeBytes {
                 UnsafeMutableRawBufferPointer(start: copy, count: MemoryLayout<TPMS_CONTEXT>.size).copyMemory(from: $0)
             }
-            var session = Self.none
-            try send(Esys_ContextLoad_Async(context, copy))
-            try finish(Esys_ContextLoad_Finish(context, &session))
-            return session
+            var handle = Self.none
+            try send(tss.Esys_ContextLoad_Async(context, copy))
+            try finish(tss.Esys_ContextLoad_Finish(context, &handle))
+            return handle
         }
     }
 
@@ -79,9 +79,9 @@ extension ESYS {
         try Arena.with { arena in
             let bytes = arena.result(TPM2B_DIGEST.self)
             try send(
-                Esys_GetRandom_Async(
+                tss.Esys_GetRandom_Async(
                     context, try using(session, .secretResult), Self.none, Self.none, UInt16(clamping: count)))
-            try finish(Esys_GetRandom_Finish(context, bytes.slot))
+            try finish(tss.Esys_GetRandom_Finish(context, bytes.slot))
             return try bytes.contents().exposed
         }
     }

@@ -25,12 +25,12 @@ final class ESYS {
     init(bus: Bus) throws {
         self.bus = bus
         bridge = TCTIBridge(bus: bus)
-        try Self.check(Esys_Initialize(&context, bridge.context, nil))
+        try Self.check(tss.Esys_Initialize(&context, bridge.context, nil))
         try Self.check(CryptoCallbacks.install(in: context))
     }
 
     deinit {
-        if context != nil { Esys_Finalize(&context) }
+        if context != nil { tss.Esys_Finalize(&context) }
     }
 
     static func check(_ status: TSS2_RC) throws {
@@ -51,7 +51,7 @@ final class ESYS {
     func send(_ status: TSS2_RC) throws {
         try Self.check(status)
         guard let refusal = bridge.takeFailure() else { return }
-        try finish(Esys_Startup_Finish(context))
+        try finish(tss.Esys_Startup_Finish(context))
         throw refusal
     }
 
@@ -62,19 +62,19 @@ final class ESYS {
     }
 
     func flush(_ handle: Handle) throws {
-        try send(Esys_FlushContext_Async(context, handle))
-        try finish(Esys_FlushContext_Finish(context))
+        try send(tss.Esys_FlushContext_Async(context, handle))
+        try finish(tss.Esys_FlushContext_Finish(context))
     }
 
     /// Forgets a persistent handle without touching the TPM.
     func forget(_ handle: Handle) {
         var handle = handle
-        _ = Esys_TR_Close(context, &handle)
+        _ = tss.Esys_TR_Close(context, &handle)
     }
 
     func tpmHandle(of handle: Handle) throws -> UInt32 {
         var number: UInt32 = 0
-        try Self.check(Esys_TR_GetTpmHandle(context, handle, &number))
+        try Self.check(tss.Esys_TR_GetTpmHandle(context, handle, &number))
         return number
     }
 
@@ -82,13 +82,16 @@ final class ESYS {
     func withAuth<Value>(_ auth: SecretBuffer?, for handle: Handle, _ body: () throws -> Value) throws -> Value {
         guard let auth else { return try body() }
         return try Arena.with { arena in
-            try Self.check(Esys_TR_SetAuth(context, handle, try arena.sized(auth)))
-            defer { _ = Esys_TR_SetAuth(context, handle, arena.zeroed()) }
+            try Self.check(tss.Esys_TR_SetAuth(context, handle, try arena.sized(auth)))
+            defer { _ = tss.Esys_TR_SetAuth(context, handle, arena.zeroed()) }
             return try body()
         }
     }
 }
 
 extension ResponseCode {
-    var explanation: String { "\(rawValue.hexLiteral), \(String(cString: Tss2_RC_Decode(rawValue)).escaped)" }
+    var explanation: String {
+        guard let text = hwk_explain(rawValue) else { return rawValue.hexLiteral }
+        return "\(rawValue.hexLiteral), \(String(cString: text).escaped)"
+    }
 }

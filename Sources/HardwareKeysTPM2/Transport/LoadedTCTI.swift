@@ -14,19 +14,23 @@ import HardwareKeysTPM2Wire
 final class LoadedTCTI: Transport {
     private final class Mailbox: Sendable {
         let configuration: String
+        let loader: hwk_tcti_loader
         /// Nil tells the thread to end.
         let command = Locked<Data?>(nil)
         let response = Locked<Result<Data, HardwareKeyError>>(.success(Data()))
         let hasCommand = DispatchSemaphore(value: 0)
         let hasResponse = DispatchSemaphore(value: 0)
 
-        init(configuration: String) { self.configuration = configuration }
+        init(configuration: String) throws {
+            self.configuration = configuration
+            loader = try TSSLibraries.tctiLoader()
+        }
     }
 
     private let mailbox: Mailbox
 
     init(_ configuration: String) throws {
-        mailbox = Mailbox(configuration: configuration)
+        mailbox = try Mailbox(configuration: configuration)
         let reference = Unmanaged.passRetained(mailbox)
         var thread = pthread_t()
         let status = pthread_create(
@@ -60,7 +64,7 @@ final class LoadedTCTI: Transport {
     private static func serve(_ mailbox: Mailbox) {
         Inheritance.unblockSignalsIfAllowed()  // For the child of the `cmd` TCTI.
         var context: OpaquePointer?
-        let status = Tss2_TctiLdr_Initialize(mailbox.configuration, &context)
+        let status = mailbox.loader.Tss2_TctiLdr_Initialize(mailbox.configuration, &context)
         var pipeSignal = sigset_t()
         sigemptyset(&pipeSignal)
         sigaddset(&pipeSignal, SIGPIPE)
@@ -79,7 +83,7 @@ final class LoadedTCTI: Transport {
             mailbox.response.withLock { $0 = response }
             mailbox.hasResponse.signal()
         }
-        if context != nil { Tss2_TctiLdr_Finalize(&context) }
+        if context != nil { mailbox.loader.Tss2_TctiLdr_Finalize(&context) }
         mailbox.hasResponse.signal()
     }
 

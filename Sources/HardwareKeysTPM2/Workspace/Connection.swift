@@ -10,6 +10,7 @@ final class Connection {
     let openedAt: ContinuousClock.Instant
 
     init(to endpoint: Endpoint, timeout: Duration, for caller: Caller) throws {
+        try TSSLibraries.checkESYSIsLoaded()
         // A missing device is reported before a lock file is made for it.
         if case .device(let path) = endpoint, FileSystem.mode(of: path) == nil { _ = try endpoint.connect(lock: nil) }
         lock = try endpoint.lockPath().map { try TurnLock(path: $0, timeout: timeout, for: caller) }

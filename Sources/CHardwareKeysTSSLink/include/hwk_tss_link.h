@@ -1,0 +1,3 @@
+#pragma once
+
+extern const int hwk_links_tss;
