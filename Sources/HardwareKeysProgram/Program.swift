@@ -23,6 +23,8 @@ package enum Program {
             hwk_clean_up()
             _exit(HardwareKeyError.Code.systemFailure.category.rawValue)  // Exit handlers would need a thread.
         }
+        // Dispatch would tell the system's log of every thread whose priority it may not raise.
+        Inheritance.setForOurselves("LIBDISPATCH_LOG", to: "NO")
         if access("/proc/self/stat", R_OK) != 0 { keepTasksOffTheMonitoredPool() }
         hwk_quick_start { LibraryContext.warmUp() }
         hwk_absorb_signal(SIGPIPE)
