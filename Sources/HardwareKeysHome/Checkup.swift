@@ -29,6 +29,7 @@ package struct Checkup: Sendable {
 
     package init(of home: Home) async {
         self.home = home.authenticated(by: .nonInteractive)
+        (home.store as? TPM2KeyStore)?.ignoreSavedContexts()
         await examineTPM()
         await examineKeys()
         await examineStorage()

@@ -95,6 +95,7 @@ public final class TPM2KeyStore: Sendable {
         (bootApprovals, bootHistory) = (nil, nil)
         tpm = TPMActor(endpoint: endpoint, timeout: other.tpm.timeout, idleTime: other.tpm.idleTime, observer: observer)
         approvalLanes = ApprovalLanes(startingWith: tpm)
+        tpm.usesSavedContexts = false
     }
 
     /// Flushes what is loaded and lets go of the TPM now. A later operation connects again.
@@ -111,6 +112,9 @@ public final class TPM2KeyStore: Sendable {
         approvalLanes.keepApartFromOtherWork()
     }
 
+    /// For finding out whether keys would still work after a reboot. Call it before anything is loaded.
+    package func ignoreSavedContexts() { tpm.usesSavedContexts = false }
+
     /// The key used last is usually the next one too.
     func parse(_ data: Data) throws -> WrappedKey {
         if let last = lastParsed.withLock({ $0 }), last.data == data { return last.key }
@@ -126,7 +130,7 @@ public final class TPM2KeyStore: Sendable {
     ) async throws -> Value {
         let access = key.accessControl
         let boot = try await bootEvidence(for: access.conditions)
-        if access.asksSomeone { try await checkUsable(key, given: boot) }
+        if access.asksSomeone { try await checkBeforeAsking(key, given: boot) }
         return try await authorization.withPIN {
             try await tpm.run(repeating: .safe) { try $0.checkNotLockedOut(for: key) }
         } _: { pin in
@@ -154,6 +158,15 @@ public final class TPM2KeyStore: Sendable {
     func checkUsable(_ key: WrappedKey, given boot: BootEvidence) async throws {
         try await tpm.run(repeating: .safe) { workspace in
             _ = try workspace.load(key)
+            try workspace.checkNotRevoked(key)
+            try workspace.checkBootState(for: key.accessControl, given: boot)
+        }
+    }
+
+    /// A saved key has loaded here since the boot, so it is not loaded just to see that.
+    private func checkBeforeAsking(_ key: WrappedKey, given boot: BootEvidence) async throws {
+        try await tpm.run(repeating: .safe) { workspace in
+            if try !workspace.canLoadLate(key) { _ = try workspace.load(key) }
             try workspace.checkNotRevoked(key)
             try workspace.checkBootState(for: key.accessControl, given: boot)
         }

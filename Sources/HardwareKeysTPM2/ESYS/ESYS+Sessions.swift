@@ -51,11 +51,13 @@ extension ESYS {
         }
     }
 
-    /// Takes the session out of its slot. The result holds the session key.
-    func save(_ session: Handle) throws -> SecretBuffer {
+    static let savedByteCount = MemoryLayout<TPMS_CONTEXT>.size
+
+    /// An object stays loaded. A session leaves its slot, and the result holds its key.
+    func save(_ handle: Handle) throws -> SecretBuffer {
         try Arena.with { arena in
             let saved = arena.result(TPMS_CONTEXT.self)
-            try send(tss.Esys_ContextSave_Async(context, session))
+            try send(tss.Esys_ContextSave_Async(context, handle))
             try finish(tss.Esys_ContextSave_Finish(context, saved.slot))
             return SecretBuffer(UnsafeRawBufferPointer(start: try saved.get(), count: MemoryLayout<TPMS_CONTEXT>.size))
         }

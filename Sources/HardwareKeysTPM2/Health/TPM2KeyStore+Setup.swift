@@ -92,6 +92,8 @@ extension Workspace {
                 return try cleaningUp {
                     try release(key)
                 } after: {
+                    // The stored key is cheaper behind the kernel.
+                    try savedContexts?.entry(forParentNamed: key.name)?.remove()
                     if let existing = try persistentHandle(ofKeyNamed: try reference(to: key)) {
                         return .init(handle: existing, isNew: false)
                     }

@@ -11,6 +11,9 @@ extension TPM2KeyStore {
     /// Without the TPM's owner password the key dies all the same, but its counter stays taken.
     public func deleteKey(_ request: KeyDeletionRequest) async throws {
         let key = try parse(request.wrappedKey)
+        try await offload { [endpoint] in
+            try endpoint.deviceBehindKernel.map(SavedContexts.init)?.entry(for: key)?.remove()
+        }
         guard key.counter != nil, try await tpm.run(repeating: .safe, { try $0.liveValue(of: key) }) != nil else {
             return
         }

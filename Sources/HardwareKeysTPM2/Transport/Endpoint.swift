@@ -38,6 +38,12 @@ enum Endpoint: Hashable {
         }
     }
 
+    /// Its true path, if this is the kernel's resource manager.
+    var deviceBehindKernel: String? {
+        guard case .device(let path) = self, case let device = FileSystem.resolved(path) else { return nil }
+        return device.hasPrefix("/dev/tpmrm") ? device : nil
+    }
+
     /// The file through which processes take turns. Nil where a resource manager keeps them apart.
     func lockPath() throws -> String? {
         let identity: String
@@ -46,8 +52,8 @@ enum Endpoint: Hashable {
             try FileSystem.makeFolder(folder)
             return folder + "/turn.lock"
         case .device(let path):
+            guard deviceBehindKernel == nil else { return nil }
             identity = FileSystem.resolved(path)
-            if identity.hasPrefix("/dev/tpmrm") { return nil }
         case .socket(.network(let host, let port)):
             identity = "\(["localhost", "127.0.0.1", "::1"].contains(host) ? "localhost" : host):\(port)"
         case .socket(.path(let path)): identity = FileSystem.resolved(path)

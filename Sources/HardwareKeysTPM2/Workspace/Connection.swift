@@ -7,6 +7,7 @@ import HardwareKeysTPM2Wire
 final class Connection {
     let workspace: Workspace
     let lock: TurnLock?
+    let savedContexts: SavedContexts?
     let openedAt: ContinuousClock.Instant
 
     init(to endpoint: Endpoint, timeout: Duration, for caller: Caller) throws {
@@ -14,6 +15,7 @@ final class Connection {
         // A missing device is reported before a lock file is made for it.
         if case .device(let path) = endpoint, FileSystem.mode(of: path) == nil { _ = try endpoint.connect(lock: nil) }
         lock = try endpoint.lockPath().map { try TurnLock(path: $0, timeout: timeout, for: caller) }
+        savedContexts = endpoint.deviceBehindKernel.map(SavedContexts.init)
         openedAt = .now
         let bus = Bus(transport: try endpoint.connect(lock: lock), timeout: timeout)
         workspace = try Workspace(bus: bus)

@@ -23,6 +23,8 @@ actor TPMActor {
     private var parked: ParkedSession?
     private var lastUse = ContinuousClock.now
     private var lastTimeout: (at: ContinuousClock.Instant, error: HardwareKeyError)?
+    private nonisolated let currentlyUsesSavedContexts = Locked(true)
+    private var hasBeenIdle = false
     private var isTicking = false
     private var contextGap = ContextGap()
     private var lastRenewal = ContinuousClock.now
@@ -32,6 +34,11 @@ actor TPMActor {
         self.timeout = timeout
         currentIdleTime = Locked(idleTime)
         self.observer = observer
+    }
+
+    nonisolated var usesSavedContexts: Bool {
+        get { currentlyUsesSavedContexts.withLock { $0 } }
+        set { currentlyUsesSavedContexts.withLock { $0 = newValue } }
     }
 
     nonisolated var idleTime: Duration {
@@ -176,6 +183,7 @@ actor TPMActor {
     private func connect(for caller: Caller) throws -> Connection {
         let current = try connection ?? Connection(to: endpoint, timeout: timeout, for: caller)
         if connection == nil { ExitCleanUp.add(self) }
+        current.workspace.savedContexts = usesSavedContexts ? current.savedContexts : nil
         connection = current
         current.workspace.mayHaveSpentTry = false
         current.workspace.caller = caller
@@ -233,6 +241,11 @@ actor TPMActor {
     private func renewManagedSessions(of workspace: Workspace) {
         let bus = workspace.bus
         guard parked != nil || workspace.hasSessions, contextGap.isDue(managedSince: bus.lastAnswer) else { return }
+        // Most processes never come back, and closing is cheaper than renewing. One that does come back renews.
+        if parked == nil, workspace.savedContexts != nil, !hasBeenIdle {
+            hasBeenIdle = true
+            return release()
+        }
         // Another program's slow command must not cost a pending approval. The kernel keeps our answer until we ask.
         let mayAnswerLate = bus.transport is DeviceTransport
         if mayAnswerLate { bus.timeout = min(timeout, .milliseconds(500)) }

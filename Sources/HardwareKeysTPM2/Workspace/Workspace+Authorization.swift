@@ -34,9 +34,12 @@ extension Workspace {
         _ key: WrappedKey, _ credentials: Credentials, for code: CommandCode, isPublic: Bool = false,
         prepare: () throws -> Void = {}, _ command: (_ key: ESYS.Handle, _ session: ESYS.Handle) throws -> Value
     ) throws -> Value {
-        let handle = try load(key)
+        // Sessions are cheaper to set up while the key is not loaded. Loading must not fail once an approval is spent.
+        if try key.accessControl.approver != nil || !canLoadLate(key) { _ = try load(key) }
         let isGuarded = key.countsTries || credentials.pin != nil
         func run(_ session: Session?) throws -> Value {
+            // Also marks it as used last, so that `prepare`'s key is the one to give up its slot.
+            let handle = try load(key)
             try prepare()
             let sessionHandle = session?.handle ?? ESYS.password
             guard isGuarded else { return try command(handle, sessionHandle) }
@@ -49,14 +52,15 @@ extension Workspace {
         guard let policy = key.policy else {
             if isPublic, !isGuarded { return try run(nil) }
             let session = try session(saltedTo: key.parent)
+            try dropParentIfSaved()
             if isGuarded { try prove(session) }
             return try run(session)
         }
         let session = try policySession(saltedTo: key.parent)
+        try dropParentIfSaved()
         if isGuarded { try prove(session) }
         for _ in 1...Self.policyRounds {
             do {
-                _ = try load(key)  // Marks it as used last, so that `prepare`'s key is the one to give up its slot.
                 try satisfy(policy, of: key, in: session.handle, credentials, for: code)
                 return try run(session)
             } catch let status as ResponseCode where status.matches(ResponseCode.pcrChanged) {

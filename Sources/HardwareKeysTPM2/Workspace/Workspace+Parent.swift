@@ -9,6 +9,14 @@ extension Workspace {
 
     /// Finds the very key that `reference` names.
     func selectParent(_ reference: ParentReference) throws -> ESYS.Object {
+        guard parent?.name != reference.name else { return try findOrDeriveParent(reference) }
+        if let restored = try restoreParent(named: reference.name) { return restored }
+        let found = try findOrDeriveParent(reference)
+        try saveParent()
+        return found
+    }
+
+    private func findOrDeriveParent(_ reference: ParentReference) throws -> ESYS.Object {
         var message =
             "The key was made by another TPM, or by this one before it was cleared. Only the TPM that made it can use it."
         if let recipe = reference.recipe {
@@ -58,6 +66,7 @@ extension Workspace {
         let handle = try spare.first { try name(at: $0) == derived.name } ?? TPMHandle.owner
         let reference = ParentReference(handle: handle, name: derived.name)
         standardParent = reference
+        if try needsSaving(derived) { try saveParent() }
         return [reference]
     }
 
@@ -161,6 +170,12 @@ extension Workspace {
         }
         lostParents.withLock { _ = $0.insert(name) }
         return nil
+    }
+
+    /// The first use of a new key should not derive its parent again. One that is stored in the TPM is cheaper still.
+    private func needsSaving(_ derived: ESYS.Object) throws -> Bool {
+        guard savedContexts != nil, standardParent?.handle == TPMHandle.owner else { return false }
+        return try name(at: TPMHandle.storageRootKey) != derived.name
     }
 
     private func name(at handle: UInt32) throws -> Data? {

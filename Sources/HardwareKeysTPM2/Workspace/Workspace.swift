@@ -36,6 +36,10 @@ final class Workspace {
     var lastDeliveryParent: (recipient: Data, name: Data)?
     /// The names of parents that no well-known template gave. Trying those takes a chip many seconds.
     var lostParents = Locked<Set<Data>>([])
+    /// Nil unless the TPM is behind the kernel.
+    var savedContexts: SavedContexts?
+    /// The last parent that is known to be among them.
+    var savedParentName: Data?
     var policySession: Session?
     /// VerifySignature's tickets for boot approvals.
     var tickets: [SignedPolicy: Data] = [:]
@@ -54,15 +58,27 @@ final class Workspace {
 
     var hasSessions: Bool { hmacSession != nil || policySession != nil }
 
+    private func position(of key: WrappedKey) -> Int? {
+        keys.firstIndex { $0.privateArea == key.privateArea && $0.publicArea == key.publicArea }
+    }
+
+    /// Whether loading it can wait. An imported key's can need a session of its own, in place of one that is in use.
+    func canLoadLate(_ key: WrappedKey) throws -> Bool {
+        try position(of: key) == nil && !key.parent.isForDelivery && isSaved(key)
+    }
+
     func load(_ key: WrappedKey) throws -> ESYS.Handle {
-        if let index = keys.firstIndex(where: { $0.privateArea == key.privateArea && $0.publicArea == key.publicArea })
-        {
+        if let index = position(of: key) {
             keys.swapAt(index, keys.count - 1)
             return keys[keys.count - 1].handle
         }
-        let handle = try loadUnderParent(key)
+        let restored = try restore(key)
+        let handle = try restored ?? loadUnderParent(key)
         try checkIsNew(handle)
         keys.append(LoadedKey(privateArea: key.privateArea, publicArea: key.publicArea, handle: handle))
+        guard restored == nil else { return handle }
+        try dropParentIfSaved()
+        try save(key, loadedAt: handle)
         return handle
     }
 
