@@ -102,6 +102,7 @@ package enum CommandCode: UInt32, Sendable, CaseIterable {
 /// TPM_HANDLE.
 package enum TPMHandle {
     package static let owner: UInt32 = 0x4000_0001
+    package static let null: UInt32 = 0x4000_0007
     package static let endorsement: UInt32 = 0x4000_000b
     package static let firstLoadedSession: UInt32 = 0x0200_0000
     package static let firstSavedSession: UInt32 = 0x0300_0000

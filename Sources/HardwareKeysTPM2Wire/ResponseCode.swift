@@ -74,18 +74,22 @@ package enum TPMMessage {
     package static let headerByteCount = 10
     package static let largestByteCount = 8192
     private static let noSessions: UInt16 = 0x8001
+    private static let withSessions: UInt16 = 0x8002
 
     package static func encode(code: UInt32, parameters: Data = Data()) -> Data {
         Data(bigEndian: noSessions) + Data(bigEndian: UInt32(clamping: headerByteCount + parameters.count))
             + Data(bigEndian: code) + parameters
     }
 
-    /// TPM2_DictionaryAttackLockReset on TPM_RH_LOCKOUT, with an empty password.
-    package static var lockoutResetWithoutPassword: Data {
+    /// A command whose one handle is authorized by an empty password.
+    package static func encode(code: UInt32, withoutPasswordFor handle: UInt32, parameters: Data = Data()) -> Data {
         let session = Data(bigEndian: UInt32(0x4000_0009)) + Data(count: 5)
-        let parameters = Data(bigEndian: UInt32(0x4000_000a)) + Data(bigEndian: UInt32(session.count)) + session
-        return Data(bigEndian: UInt16(0x8002)) + encode(code: 0x139, parameters: parameters).dropFirst(2)
+        let body = Data(bigEndian: handle) + Data(bigEndian: UInt32(session.count)) + session + parameters
+        return Data(bigEndian: withSessions) + encode(code: code, parameters: body).dropFirst(2)
     }
+
+    /// TPM2_DictionaryAttackLockReset on TPM_RH_LOCKOUT, with an empty password.
+    package static var lockoutResetWithoutPassword: Data { encode(code: 0x139, withoutPasswordFor: 0x4000_000a) }
 
     /// Nil until the whole header is there.
     package static func header(of message: Data) -> (size: Int, code: UInt32)? {

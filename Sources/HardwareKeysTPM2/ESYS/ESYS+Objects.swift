@@ -63,6 +63,7 @@ extension ESYS {
         let usualTimeout = bus.timeout
         if case .rsa = template.key { bus.timeout = (usualTimeout * 10).bounded }
         defer { bus.timeout = usualTimeout }
+        guard session != Self.password else { return try createPrimaryWithoutPassword(template, in: hierarchy) }
         return try Arena.with { arena in
             var handle = Self.none
             let outPublic = arena.result(TPM2B_PUBLIC.self)
@@ -93,6 +94,9 @@ extension ESYS {
     }
 
     func load(_ publicArea: PublicArea, privateArea: Data, under parent: Handle, session: Handle) throws -> Handle {
+        guard session != Self.password else {
+            return try loadWithoutPassword(publicArea, privateArea: privateArea, under: parent)
+        }
         return try Arena.with { arena in
             var handle = Self.none
             try send(
