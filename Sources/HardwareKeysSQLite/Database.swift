@@ -4,6 +4,12 @@ import Glibc
 import HardwareKeysEncoding
 import HardwareKeysSystem
 
+private let loadedSQLite: hwk_sqlite? = {
+    var functions = hwk_sqlite()
+    return hwk_load_sqlite(&functions) ? functions : nil
+}()
+private let sqlite = loadedSQLite ?? hwk_sqlite()
+
 /// One connection to a SQLite file whose commits survive power loss. Not for two threads at once.
 package final class Database {
     private let path: String
@@ -16,6 +22,10 @@ package final class Database {
     ///
     /// - Parameter timeout: How long to wait while another process has it locked.
     package init(path: String, timeout: Duration) throws {
+        guard loadedSQLite != nil else {
+            throw Failure.make(
+                .system, "SQLite's library, libsqlite3.so.0, cannot be loaded. Install version 3.35 or later.")
+        }
         self.path = path
         wait = Wait(for: "the database \(path.quoted), which another process has locked", timeout: timeout)
         if try !FileSystem.exists(path) {
@@ -27,9 +37,9 @@ package final class Database {
         stamp = FileStamp(path: path)
         // The prefix keeps a name such as ":memory:" or "file:x" from meaning anything else.
         let literalPath = path.utf8.first == UInt8(ascii: "/") ? path : "./" + path
-        try check(sqlite3_open_v2(literalPath, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
+        try check(sqlite.open_v2(literalPath, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
         try check(
-            sqlite3_busy_handler(
+            sqlite.busy_handler(
                 connection,
                 { database, tries in
                     guard let database else { return 0 }
@@ -39,42 +49,44 @@ package final class Database {
     }
 
     deinit {
-        for statement in statements.values { sqlite3_finalize(statement) }
-        sqlite3_close(connection)
+        for statement in statements.values { _ = sqlite.finalize(statement) }
+        _ = sqlite.close(connection)
     }
 
     /// False once the file has been deleted or replaced, which SQLite would not notice. Call it before a transaction.
     package func isCurrent() -> Bool {
         guard let now = FileStamp(path: path), now.isSameFile(as: stamp) else { return false }
         // A copy over the file may have the same change counter, which is all that SQLite compares.
-        if now != stamp { sqlite3_db_release_memory(connection) }
+        if now != stamp { _ = sqlite.db_release_memory(connection) }
         stamp = now
         return true
     }
 
-    package func execute(_ sql: String) throws { try check(sqlite3_exec(connection, sql, nil, nil, nil)) }
+    package func execute(_ sql: String) throws { try check(sqlite.exec(connection, sql, nil, nil, nil)) }
 
     /// Runs one statement, whose `?` placeholders take `arguments`.
     @discardableResult
     package func rows(_ sql: String, _ arguments: [SQLValue] = []) throws -> [SQLRow] {
         let statement = try prepared(sql)
         defer {
-            sqlite3_reset(statement)
-            sqlite3_clear_bindings(statement)
+            _ = sqlite.reset(statement)
+            _ = sqlite.clear_bindings(statement)
         }
         for (index, argument) in zip(Int32(1)..., arguments) {
             switch argument {
             case .null: break
-            case .integer(let value): try check(sqlite3_bind_int64(statement, index, value))
+            case .integer(let value): try check(sqlite.bind_int64(statement, index, value))
             case .bytes(let data):
                 try check(
-                    data.withUnsafeBytes { hwk_sqlite_bind_copy(statement, index, $0.baseAddress, UInt64($0.count)) })
+                    data.withUnsafeBytes {
+                        hwk_sqlite_bind_copy(sqlite.bind_blob64, statement, index, $0.baseAddress, UInt64($0.count))
+                    })
             }
         }
         var rows: [SQLRow] = []
-        while case let status = sqlite3_step(statement), status != SQLITE_DONE {
+        while case let status = sqlite.step(statement), status != SQLITE_DONE {
             guard status == SQLITE_ROW else { throw failure(status) }
-            rows.append(SQLRow((0..<sqlite3_column_count(statement)).map { Self.value(statement, $0) }))
+            rows.append(SQLRow((0..<sqlite.column_count(statement)).map { Self.value(statement, $0) }))
         }
         return rows
     }
@@ -88,7 +100,7 @@ package final class Database {
     /// Differs after each commit, and after the file is replaced. Call it in a transaction that has read something.
     package func revision() throws -> Data {
         var changeCounter = [UInt8](repeating: 0, count: 4)
-        try check(hwk_sqlite_read(connection, &changeCounter, 4, 24))
+        try check(hwk_sqlite_read(sqlite.file_control, connection, &changeCounter, 4, 24))
         return changeCounter + (FileStamp(path: path)?.encoded ?? Data())
     }
 
@@ -105,19 +117,20 @@ package final class Database {
             try Limit.check(Int(clamping: pageCount * pageSize), atMost: limit, path.quoted)
             guard pageCount > 0 else { return Data() }
             var count: Int64 = 0
-            guard let bytes = sqlite3_serialize(database.connection, "main", &count, 0) else {
+            guard let bytes = sqlite.serialize(database.connection, "main", &count, 0) else {
                 throw database.failure(SQLITE_NOMEM)
             }
-            defer { sqlite3_free(bytes) }
+            defer { sqlite.free(bytes) }
             return Data(bytes: bytes, count: Int(count))
         }
     }
 
     /// Whether the transaction is still open. SQLite rolls back by itself after errors such as a full disk.
-    package var isInTransaction: Bool { sqlite3_get_autocommit(connection) == 0 }
+    package var isInTransaction: Bool { sqlite.get_autocommit(connection) == 0 }
 
     /// Whether the file has its tables yet. Refuses another program's database, and a newer version of ours.
     package func hasSchema(application: Int64, version: Int64, name: String) throws -> Bool {
+        if try headerSays(application: application, version: version) { return true }
         let foundApplication = try rows("PRAGMA application_id").first?.integer(0)
         let foundVersion = try rows("PRAGMA user_version").first?.integer(0) ?? 0
         if foundApplication == application, foundVersion > version {
@@ -130,6 +143,17 @@ package final class Database {
         return false
     }
 
+    /// Quicker than the pragmas, which SQLite compiles anew each time. Call it first in a transaction.
+    private func headerSays(application: Int64, version: Int64) throws -> Bool {
+        try rows("SELECT 1 FROM sqlite_master LIMIT 1")  // Takes the lock, and rolls back what a crash left.
+        var header = [UInt8](repeating: 0, count: 72)
+        guard hwk_sqlite_read(sqlite.file_control, connection, &header, 72, 0) == SQLITE_OK else { return false }
+        // With a write-ahead log, a newer header could be in that.
+        let hasNoLog = header[18] == 1
+        return hasNoLog && Data(header[60..<64]) == Data(bigEndian: UInt32(clamping: version))
+            && Data(header[68..<72]) == Data(bigEndian: UInt32(clamping: application))
+    }
+
     private func waitForLock(_ triesSoFar: Int32) -> Bool {
         if triesSoFar == 0 { wait.restart() }
         guard wait.goesOn() else { return false }
@@ -140,18 +164,18 @@ package final class Database {
     private func prepared(_ sql: String) throws -> OpaquePointer? {
         if let statement = statements[sql] { return statement }
         var statement: OpaquePointer?
-        try check(sqlite3_prepare_v2(connection, sql, -1, &statement, nil))
+        try check(sqlite.prepare_v2(connection, sql, -1, &statement, nil))
         statements[sql] = statement
         return statement
     }
 
     private static func value(_ statement: OpaquePointer?, _ column: Int32) -> SQLValue {
-        switch sqlite3_column_type(statement, column) {
+        switch sqlite.column_type(statement, column) {
         case SQLITE_NULL: return .null
-        case SQLITE_INTEGER: return .integer(sqlite3_column_int64(statement, column))
+        case SQLITE_INTEGER: return .integer(sqlite.column_int64(statement, column))
         default:
-            guard let bytes = sqlite3_column_blob(statement, column) else { return .bytes(Data()) }
-            return .bytes(Data(bytes: bytes, count: Int(sqlite3_column_bytes(statement, column))))
+            guard let bytes = sqlite.column_blob(statement, column) else { return .bytes(Data()) }
+            return .bytes(Data(bytes: bytes, count: Int(sqlite.column_bytes(statement, column))))
         }
     }
 
@@ -173,8 +197,9 @@ package final class Database {
             case SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_ERROR: "Restore it from a backup."
             default: "Check that the file and its folder can be read and written."
             }
+        let reason = sqlite.errstr(status).map { String(cString: $0) } ?? "error \(status)"
         return Failure.make(
-            .system, "Could not use the database \(path.quoted): \(String(cString: sqlite3_errstr(status))). \(remedy)",
+            .system, "Could not use the database \(path.quoted): \(reason). \(remedy)",
             status)
     }
 }
