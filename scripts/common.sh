@@ -67,7 +67,12 @@ require_python() {
 
 # Builds with the Swift runtime linked in, and sets `release` to the folder with the programs.
 build_release() {
-    local options=(-c release --static-swift-stdlib --traits Postgres --scratch-path .build/static)
+    # The loader's work is most of a short run. So the C++ library, which Swift's runtime needs, is linked in too: it is
+    # found first in a folder that has no shared one. And relocations are packed, which lld does.
+    mkdir -p .build/static-only
+    ln -sf "$(clang -print-file-name=libstdc++.a)" .build/static-only/
+    local options=(-c release --static-swift-stdlib --traits Postgres --scratch-path .build/static
+        -Xswiftc -use-ld=lld -Xswiftc "-L$PWD/.build/static-only" -Xlinker -z -Xlinker pack-relative-relocs)
     swift build "${options[@]}" >&2
     # shellcheck disable=SC2034  # For the caller.
     release=$(swift build "${options[@]}" --show-bin-path)

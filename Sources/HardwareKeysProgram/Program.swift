@@ -18,13 +18,10 @@ package enum Program {
             _ = open("/dev/null", descriptor == 0 ? O_WRONLY : O_RDONLY)
         }
         TPM2KeyStore.silenceTSSLog()
-        hwk_on_thread_shortage {
-            Program.reportThreadShortage()
-            hwk_clean_up()
-            _exit(HardwareKeyError.Code.systemFailure.category.rawValue)  // Exit handlers would need a thread.
-        }
         // Dispatch would tell the system's log of every thread whose priority it may not raise.
         Inheritance.setForOurselves("LIBDISPATCH_LOG", to: "NO")
+        if !hwk_has_room_to_run() { exitForLackOfThreads() }
+        hwk_on_thread_shortage { Program.exitForLackOfThreads() }
         if access("/proc/self/stat", R_OK) != 0 { keepTasksOffTheMonitoredPool() }
         hwk_quick_start { LibraryContext.warmUp() }
         hwk_absorb_signal(SIGPIPE)
@@ -58,6 +55,12 @@ package enum Program {
         var arguments: [String] = []
         while let bytes = hwk_argument(Int32(arguments.count + 1)) { arguments.append(String(cString: bytes)) }
         return arguments
+    }
+
+    private static func exitForLackOfThreads() {
+        reportThreadShortage()
+        hwk_clean_up()
+        _exit(HardwareKeyError.Code.systemFailure.category.rawValue)  // Exit handlers would need a thread.
     }
 
     private static func reportThreadShortage() {

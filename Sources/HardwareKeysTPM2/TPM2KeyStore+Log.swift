@@ -1,6 +1,9 @@
 import HardwareKeysSystem
 
 extension TPM2KeyStore {
+    /// For a program that would otherwise wait idly for OpenSSL to start, and load this afterwards.
+    package static func loadTSSEarly() { TSSLibraries.loadESYS() }
+
     /// Keeps tpm2-tss from printing anything, by setting the variable `TSS2_LOG` unless it is set already.
     ///
     /// Without this, tpm2-tss still prints nothing for a wrong PIN or any other refusal by the TPM. It does print when a

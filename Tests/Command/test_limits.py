@@ -114,4 +114,13 @@ def test_output_goes_through_links_and_keeps_secrets_private(sh):
 def test_a_command_that_can_start_no_thread_says_so(sh):
     # Each thread's stack would be larger than all the memory allowed.
     sh.says(f"ulimit -s 1048576; {CAP} hwkey key list", "No thread can be started", 5)
-    sh.says("ulimit -v 51200; hwkey key list", "ulimit -v", 5)
+
+
+def test_no_limit_on_memory_ends_in_a_crash_or_a_hang(sh):
+    sh("hwkey key create k")
+    statuses = set()
+    for mebibytes in range(44, 200, 4):
+        status, _, errors = sh.run(f"ulimit -v {mebibytes * 1024}; hwkey sign k message")
+        assert status == 0 or "ulimit -v" in errors or "error while loading" in errors, (mebibytes, status, errors)
+        statuses.add(status)
+    assert statuses >= {0, 5}

@@ -1,7 +1,12 @@
 // Process-wide settings. Only our own programs link this: a library has no right to make them.
 #pragma once
 
-/// Call first. `warm_up` runs on a thread of its own, while the program reads its arguments and waits for the TPM.
+#include <stdbool.h>
+
+/// Whether the limit on address space leaves enough for a command. Swift's runtime crashes when it runs out.
+bool hwk_has_room_to_run(void);
+
+/// Call before any thread starts. `warm_up` runs on a thread of its own, while the program reads its arguments and waits for the TPM.
 void hwk_quick_start(void (*warm_up)(void));
 
 /// One of the program's arguments, or NULL just past the last. Swift's CommandLine has none without /proc.

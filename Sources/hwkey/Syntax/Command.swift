@@ -1,8 +1,7 @@
 /// One row of the table that drives parsing, help, the manual and the completions.
 struct Command: Sendable {
-    let name: String
-    /// As in "NAME [FILE]". A final "…" takes any number more.
-    let operands: [String]
+    /// As in "sign NAME [FILE]". It is taken apart only when needed, since every run builds the table.
+    private let pattern: String
     let summary: String
     let details: String
     let options: [Option]
@@ -13,10 +12,7 @@ struct Command: Sendable {
         _ synopsis: String, _ summary: String, details: String = "", options: [Option] = [], example: String,
         run: @escaping @Sendable (Invocation) async throws -> Void
     ) {
-        let words = synopsis.split(separator: " ").map(String.init)
-        let nameWords = words.prefix { $0.first?.isLowercase == true }
-        name = nameWords.joined(separator: " ")
-        operands = Array(words.dropFirst(nameWords.count))
+        pattern = synopsis
         self.summary = summary
         self.details = details
         self.options = options
@@ -36,7 +32,15 @@ struct Command: Sendable {
     /// What a group's name means by itself.
     static let defaults = ["boot": "boot show"]
 
-    var words: [String] { name.split(separator: " ").map(String.init) }
+    var name: String { words.joined(separator: " ") }
+    var words: [String] { Array(parts.prefix { $0.first?.isLowercase == true }) }
+    /// As in "NAME [FILE]". A final "…" takes any number more.
+    var operands: [String] { Array(parts.dropFirst(words.count)) }
+    private var parts: [String] {
+        pattern.utf8.split(separator: UInt8(ascii: " ")).map { String(decoding: $0, as: UTF8.self) }
+    }
+
+    func isInGroup(_ word: String) -> Bool { pattern.hasPrefix(word) && words.first == word }
 
     var synopsis: String {
         (["hwkey", name] + operands + options.map { $0.isRequired ? $0.spelling : "[\($0.spelling)]" }).joined(
@@ -63,6 +67,11 @@ struct Option: Sendable {
         self.help = help
         isRequired = required
         isRepeatable = repeatable
+    }
+
+    func isSpelled(_ word: String) -> Bool {
+        if word.hasPrefix("--") { return word.utf8.dropFirst(2).elementsEqual(name.utf8) }
+        return word == short.map { "-\($0)" }
     }
 
     var choices: [String] { value.flatMap { $0.contains("|") ? $0.split(separator: "|").map(String.init) : nil } ?? [] }

@@ -33,7 +33,7 @@ enum Parser {
             guard wantsHelp else { throw HardwareKeyError.usage("No command was given.\n\n" + Help.overview.trimmed) }
             return .print(Help.overview)
         }
-        let group = Command.all.filter { $0.words.first == first }
+        let group = Command.all.filter { $0.isInGroup(first) }
         if wantsHelp, arguments.operands.count == 1, group.count > 1 { return .print(Help.list(group)) }
         if arguments.operands.count == 1, let name = Command.defaults[first] {
             arguments.operands = name.split(separator: " ").map(String.init)
@@ -69,7 +69,7 @@ enum Parser {
             let (spelled, attached) = separate(word)
             guard
                 let option = everyOption.first(where: {
-                    spelled == "--\($0.name)" || spelled == $0.short.map { "-\($0)" }
+                    $0.isSpelled(spelled)
                 })
             else {
                 unknown = unknown ?? spelled  // Without its value, which may be a secret.
