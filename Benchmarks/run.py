@@ -1,96 +1,17 @@
 """Measures hwkey beside its peers on one swtpm, and prints Markdown tables. Run it through scripts/benchmark."""
 
-import json
 import os
 import re
 import shlex
-import socket
 import sqlite3
-import statistics
-import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from measuring import ROOT, alternate, commands_sent, race, report, row, seconds, shell, spoken, swtpm, tidy
+
 AGE = os.environ.get("HWKEY_AGE_13", "age")
 PROVIDER = "-provider tpm2 -provider default -propquery ?provider=tpm2"
-
-
-def shell(script: str) -> str:
-    result = subprocess.run(["bash", "-ec", script], capture_output=True, text=True)
-    if result.returncode != 0:
-        raise SystemExit(f"{script}\n{result.stderr}")
-    return result.stdout
-
-
-def report(script: str) -> dict[str, float]:
-    return {name: float(value) for name, value in json.loads(shell(script)).items()}
-
-
-def seconds(command: str) -> float:
-    """The time of a whole process, without a shell."""
-    arguments = shlex.split(command)
-    with open("jwe") as jwe:
-        start = time.perf_counter()
-        subprocess.run(arguments, stdin=jwe, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-        return time.perf_counter() - start
-
-
-def tidy() -> None:
-    """systemd-creds and clevis count on a resource manager to flush what they load."""
-    shell("tpm2_flushcontext -t; tpm2_flushcontext -l")
-
-
-def race(rounds: int, *commands: str) -> list[float]:
-    """The median time of each command. They take turns, so that noise falls on all alike."""
-    samples: dict[str, list[float]] = {command: [] for command in commands}
-    for command in commands * (rounds + 1):
-        tidy()
-        samples[command].append(seconds(command))
-    tidy()
-    return [statistics.median(column[1:]) for column in samples.values()]
-
-
-def alternate(*measures: Callable[[], dict[str, float]]) -> list[dict[str, float]]:
-    samples = [[measure() for measure in measures] for _ in range(5)]
-    return [
-        {name: statistics.median(sample[name] for sample in column) for name in column[0]}
-        for column in zip(*samples, strict=True)
-    ]
-
-
-def spoken(duration: float) -> str:
-    return f"{duration * 1e6:.0f} µs" if duration < 1e-3 else f"{duration * 1e3:.{int(duration < 0.1)}f} ms"
-
-
-def row(subject: str, ours: float, peer: str, theirs: float, limit: float, as_speed: bool = False) -> None:
-    ratio = theirs / ours if as_speed else ours / theirs
-    is_met = ratio >= limit if as_speed else ratio <= limit
-    unit = "the speed" if as_speed else "the time"
-    target = f"{'≥' if as_speed else '≤'} {limit:g}{'' if is_met else ', missed'}"
-    print(f"| {subject} | {spoken(ours)} | {peer} | {spoken(theirs)} | {ratio:.3g}× {unit} | {target} |", flush=True)
-
-
-@contextmanager
-def swtpm(*options: str) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    process = subprocess.Popen(
-        [str(ROOT / "swtpm-config/start"), "tpm", "--no-certificates", "--port", str(port), *options],
-        stdout=subprocess.DEVNULL,
-    )
-    tcti = f"swtpm:host=127.0.0.1,port={port}"
-    os.environ.update(dict.fromkeys(("HWKEY_TPM", "TPM2TOOLS_TCTI", "TPM2OPENSSL_TCTI"), tcti))
-    try:
-        # The provider's keys count tries, so restarting swtpm after using one costs a try.
-        shell("for _ in {1..100}; do tpm2_dictionarylockout -c && exit; sleep 0.1; done; exit 1")
-        yield tcti
-    finally:
-        process.terminate()
-        process.wait()
 
 
 def prepare(tcti: str) -> None:
@@ -104,15 +25,12 @@ def prepare(tcti: str) -> None:
 
 
 def count_commands(commands: dict[str, str]) -> dict[str, int]:
-    def sent() -> int:
-        return Path("tpm/trace.log").read_text().count("SWTPM_IO_Read")
-
     counts = {}
     for name, command in commands.items():
         tidy()
-        before = sent()
+        before = commands_sent()
         seconds(command)
-        counts[name] = sent() - before
+        counts[name] = commands_sent() - before
     return counts
 
 
