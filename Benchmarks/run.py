@@ -4,10 +4,12 @@ import os
 import re
 import shlex
 import sqlite3
+import sys
 import tempfile
 from contextlib import chdir
 from pathlib import Path
 
+import kernel
 from measuring import ROOT, alternate, commands_sent, race, report, row, seconds, shell, spoken, swtpm, tidy
 
 AGE = os.environ.get("HWKEY_AGE_13", "age")
@@ -54,15 +56,22 @@ def openssl_speed() -> dict[str, float]:
 def times(tcti: str) -> None:
     print("| Operation | Ours | Peer or floor | Theirs | Ratio | Target |\n|---|---|---|---|---|---|")
     theirs = peers(tcti)
+    has_callbacks = not shell("pkg-config --modversion tss2-esys").startswith("3.")
     sign, provider = race(100, "hwkey sign k --digest digest", theirs["sign"])
     row("`hwkey sign`", sign, "`openssl pkeyutl`, tpm2 provider", provider, 0.85)
     stages = race(100, "true", "hwkey --version", "hwkey key public k", "hwkey sign k --digest digest")
     get, creds, clevis = race(40, "hwkey secret get token", theirs["creds"], theirs["clevis"])
-    row("`hwkey secret get`", get, "`systemd-creds decrypt`", creds, 0.7)
+    row("`hwkey secret get`", get, "`systemd-creds decrypt`", creds, 0.45 if has_callbacks else 0.85)
     row("`hwkey secret get`", get, "`clevis decrypt`", clevis, 0.7)
     library, floor = alternate(lambda: report(f"hwkey-benchmark tpm {tcti}"), lambda: report(f"./floor {tcti}"))
     row("Library sign", library["sign"], "bare `Esys_Sign` loop", floor["sign"], 1.25)
-    row("Library ECDH", library["ecdh"], "bare `Esys_ECDH_ZGen` loop, encrypted", floor["ecdh"], 1.1)
+    row(
+        "Library ECDH",
+        library["ecdh"],
+        "bare `Esys_ECDH_ZGen` loop, encrypted",
+        floor["ecdh"],
+        0.4 if has_callbacks else 1.1,
+    )
     keychain = report("hwkey-benchmark keychain keychains")
     row("Keychain read, 1,000 items", keychain["1000"], "`systemd-creds decrypt`", creds, 500, as_speed=True)
     row("Keychain read, 100,000 items", keychain["100000"], "the same with 1,000", keychain["1000"], 2)
@@ -77,7 +86,7 @@ def times(tcti: str) -> None:
     seal, encrypt, unseal, decrypt = race(
         5, "hwkey seal big", f"{AGE} -e -i age.key big", "hwkey unseal big.sealed", f"{AGE} -d -i age.key big.age"
     )
-    row("`hwkey seal`, 1 GiB", seal, "`age -e`", encrypt, 1.5, as_speed=True)
+    row("`hwkey seal`, 1 GiB", seal, "`age -e`", encrypt, 2, as_speed=True)
     row("`hwkey unseal`, 1 GiB", unseal, "`age -d`", decrypt, 1.5, as_speed=True)
     print("\nAn empty process, `hwkey --version`, `key public` and `sign`:", ", ".join(map(spoken, stages)))
     peaks = [
@@ -113,29 +122,44 @@ def registries() -> None:
         shell(f"{ROOT}/scripts/postgres stop postgres")
 
 
-def main() -> None:
-    os.environ["HWKEY_HOME"] = "home"
-    shell(f"cc -O2 {ROOT}/Benchmarks/floor.c -o floor -ltss2-esys -ltss2-tctildr")
-    packages = "swtpm libtss2-dev openssl tpm2-openssl systemd clevis libsqlite3-0 postgresql"
-    print(
-        shell(
-            f"dpkg-query -W -f '${{Package}} ${{Version}}, ' {packages}; "
-            f"echo age $({AGE} --version); lscpu | grep 'Model name'; nproc"
-        )
-    )
+def operations() -> None:
+    shell(f"clang -O2 {ROOT}/Benchmarks/floor.c -o floor -ltss2-esys -ltss2-tctildr")
     with swtpm() as tcti:
         prepare(tcti)
         times(tcti)
-    registries()
     with swtpm("--trace") as tcti:
         ours = {
             "hwkey sign": "hwkey sign k digest",
             "hwkey decrypt": "hwkey decrypt k box",
             "hwkey secret get": "hwkey secret get token",
         }
-        print("\nTPM commands:", count_commands(ours | peers(tcti)))
+        print("TPM commands:", count_commands(ours | peers(tcti)), "\n")
+
+
+PARTS = {
+    "operations": operations,
+    "kernel": kernel.measure,
+    "registries": registries,
+}
+
+
+def main(parts: list[str]) -> None:
+    if not PARTS.keys() >= set(parts):
+        raise SystemExit(f"usage: scripts/benchmark [{' | '.join(PARTS)}]...")
+    packages = "swtpm libtss2-dev openssl tpm2-openssl libtpm2-pkcs11-1 p11-kit nginx systemd clevis"
+    packages += " libsqlite3-0 postgresql"
+    print(
+        shell(
+            f"dpkg-query -W -f '${{Package}} ${{Version}}, ' {packages}; "
+            f"echo age $({AGE} --version); grep -m 1 'model name' /proc/cpuinfo; nproc"
+        )
+    )
+    os.environ["HWKEY_HOME"] = "home"
+    for part in parts or PARTS:
+        with tempfile.TemporaryDirectory(prefix="hwkey-benchmark-") as folder, chdir(folder):
+            Path("jwe").touch()
+            PARTS[part]()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="hwkey-benchmark-") as folder, chdir(folder):
-        main()
+    main(sys.argv[1:])
