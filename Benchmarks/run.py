@@ -10,6 +10,8 @@ from contextlib import chdir
 from pathlib import Path
 
 import kernel
+import service
+import tls
 from measuring import ROOT, alternate, commands_sent, race, report, row, seconds, shell, spoken, swtpm, tidy
 
 AGE = os.environ.get("HWKEY_AGE_13", "age")
@@ -98,26 +100,37 @@ def times(tcti: str) -> None:
     )
 
 
+def add_hosts(place: str, first: int, last: int) -> None:
+    """Each with one key, and its number in 32 digits for an id."""
+    is_sqlite = "://" not in place
+    host = "CAST(printf('%032d', i) AS BLOB)" if is_sqlite else "lpad(i::text, 32, '0')::bytea"
+    key = "randomblob(32)" if is_sqlite else "sha256(random()::text::bytea)"
+    numbers = f"WITH RECURSIVE n(i) AS (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < {last})"
+    script = f"""{numbers} INSERT INTO hwkey_hosts SELECT {host}, 0, NULL, NULL, NULL FROM n;
+        {numbers} INSERT INTO hwkey_key_hosts SELECT {key}, {host} FROM n;
+        INSERT INTO hwkey_keys SELECT id, 'app', id, 'tpm', 0, 0 FROM hwkey_key_hosts WHERE true
+        ON CONFLICT DO NOTHING"""
+    if is_sqlite:
+        with sqlite3.connect(place) as database:
+            database.executescript(script)
+    else:
+        shell(shlex.join(["psql", place, "-c", script]))
+
+
 def registries() -> None:
-    print("| Registry | Keys | Checks per second, 1 verifier | 8 verifiers |\n|---|---|---|---|")
+    print(
+        "| Registry | Hosts | Assertions a second, 1 verifier | 8 verifiers | Quotes a second |\n|---|---|---|---|---|"
+    )
     url = f"postgresql:///postgres?user=postgres&host={Path.cwd()}/postgres"
     shell(f"chmod 711 .; {ROOT}/scripts/postgres start postgres >/dev/null")
     try:
         for name, place in (("SQLite", "registry.sqlite"), ("PostgreSQL", url)):
             shell(f"hwkey verifier challenge --registry '{place}'")
-            for size, added in ((10_000, 10_000), (100_000, 90_000)):
-                rows = (
-                    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 "
-                    f"FROM n WHERE i < {added}) INSERT INTO hwkey_keys SELECT"
-                )
-                if name == "SQLite":
-                    with sqlite3.connect(place) as database:
-                        database.execute(f"{rows} randomblob(32), 'app', randomblob(65), 'tpm', 0, 0 FROM n")
-                else:
-                    values = "sha256(random()::text::bytea), 'app', repeat('k', 65)::bytea, 'tpm', 0, 0"
-                    shell(shlex.join(["psql", url, "-c", f"{rows} {values} FROM n"]))
+            for first, last in ((1, 1000), (1001, 100_000)):
+                add_hosts(place, first, last)
                 result = report(f"hwkey-benchmark registry '{place}'")
-                print(f"| {name} | {size:,} | {1 / result['1']:,.0f} | {1 / result['8']:,.0f} |", flush=True)
+                rates = " | ".join(f"{1 / result[work]:,.0f}" for work in ("1", "8", "quote"))
+                print(f"| {name} | {last:,} | {rates} |", flush=True)
     finally:
         shell(f"{ROOT}/scripts/postgres stop postgres")
 
@@ -140,6 +153,8 @@ PARTS = {
     "operations": operations,
     "kernel": kernel.measure,
     "registries": registries,
+    "tls": tls.compare,
+    "service": service.compare,
 }
 
 

@@ -4,9 +4,9 @@ import HardwareKeysAttestation
 import HardwareKeysCrypto
 import HardwareKeysECIES
 import HardwareKeysEncoding
+import HardwareKeysHome
 import HardwareKeysPostgres
 import HardwareKeysSealedStorage
-import HardwareKeysTPM2
 import HardwareKeysTesting
 
 /// The library's half of scripts/benchmark. Each mode prints one JSON object of seconds per operation.
@@ -19,6 +19,7 @@ enum Benchmark {
         let results =
             switch mode {
             case "tpm": try await tpm(tcti: place)
+            case "crowd": try await Crowd(arguments: Array(CommandLine.arguments.dropFirst(2))).measure()
             case "software": try await software()
             case "keychain": try await keychain(in: URL(filePath: place))
             default: try await registry(at: place)
@@ -38,7 +39,7 @@ enum Benchmark {
     }
 
     static func tpm(tcti: String) async throws -> [String: Double] {
-        let key = try await HardwareKey(in: TPM2KeyStore(.tcti(tcti)))
+        let key = try await HardwareKey(in: Home(tpm: tcti).store)
         return [
             "sign": try await time(100) { try await key.signature(for: message) },
             "ecdh": try await time(20) { try await key.sharedSecret(with: key.publicKey) },
@@ -88,9 +89,10 @@ enum Benchmark {
                 var requests: [(String, String, Data)] = []
                 for _ in 0..<400 / count {
                     let (key, challenge) = (try SoftwareKey(), try await registry.makeChallenge())
-                    let record = try RegisteredKey(
+                    var record = try RegisteredKey(
                         appID: "app", publicKey: key.publicKey, format: "tpm", registered: Date(), counter: 0,
                         isRevoked: false)
+                    record.hostID = existingHostID()
                     try await registry.add(record, using: registry.makeChallenge(), at: Date())
                     requests.append(
                         (record.keyID, challenge, try assertion(by: key, counter: 1, clientData: challenge.utf8Data)))
@@ -112,7 +114,35 @@ enum Benchmark {
             }
             results["\(count)"] = elapsed / .seconds(400)
         }
+        results["quote"] = try await quotes(in: registry)
         return results
+    }
+
+    /// One of those that run.py has put into the registry.
+    static func existingHostID() -> String {
+        (String(repeating: "0", count: 31) + String(Int.random(in: 1...1000))).utf8Data.suffix(32).hex
+    }
+
+    /// The verifier's part alone, for quotes without a log.
+    static func quotes(in registry: SQLRegistry) async throws -> Double {
+        let (folder, store) = (URL(filePath: "host-\(UUID())"), TestKeyStore())
+        let host = AttestationService(at: folder, store: store)
+        let authority = try AttestationAuthority.create(
+            at: folder.appending(path: "authority"), trusting: TrustedRoots(parsing: TestKeyStore.rootCertificate))
+        try await host.finishEnrollment(authority.issue(host.enrollmentRequest()))
+        let verifier = try await QuoteVerifier(
+            roots: TrustedRoots(parsing: authority.rootCertificate), bootState: store.bootState(of: [7]))
+        var answers: [(challenge: String, quote: Data)] = []
+        for _ in 0...400 {
+            let challenge = try await registry.makeChallenge()
+            answers.append(
+                (challenge, try await host.quote(clientDataHash: challenge.utf8Data.clientDataHash, log: nil)))
+        }
+        return try await time(80) {
+            let (challenge, quote) = answers.removeLast()
+            return try await verifier.check(
+                quote: quote, clientData: challenge.utf8Data, challenge: challenge, in: registry)
+        }
     }
 
     static func assertion(by key: SoftwareKey, counter: UInt32, clientData: Data) throws -> Data {
