@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import random
+import re
 import signal
 import time
 
@@ -114,7 +115,7 @@ def test_recovery_brings_everything_back(sh, start_tpm, loss):
     for script in ["secret get a", "secret set b message", "seal message", "vault rotate"]:
         sh.says(f"{use} {script}", "hwkey vault recover", 4 if loss == "firmware" else 5)
     sh.says("hwkey vault create", "exists already", 2)
-    sh.says("hwkey vault recover --code-file code", "A PIN is needed", 4)
+    sh.says("hwkey vault recover --code-file code", "Give a new one with --pin-file", 4)
     sh.says("hwkey vault recover --code-file pin", "mistyped", 2)
     assert sh.read("home/vault") == record and not json.loads(sh("hwkey vault status --json"))["usable"]
 
@@ -123,6 +124,26 @@ def test_recovery_brings_everything_back(sh, start_tpm, loss):
         sh("hwkey --pin-file wrong unseal old; hwkey --pin-file wrong unseal new; hwkey --pin-file wrong secret get a")
         == MESSAGE * 3
     )
+
+
+def test_recovery_names_the_keys_that_are_lost(sh):
+    sh("hwkey vault create; hwkey vault recovery-code -o code; hwkey key create old; hwkey key create mac --type hmac")
+    recover = "hwkey vault recover --code-file code 2>&1"
+    assert b"is lost" not in sh(recover)
+    sh("tpm2_clear; hwkey key create new; hwkey key create torn; truncate -s 9 home/keys/torn.*")
+    sh.says("hwkey sign old message", "a new one is needed", 5)
+    said = sh(recover).decode()
+    assert re.findall(r'the key "(\w+)" is lost', said) == ["mac", "old"] and "Back up again" in said
+    assert sh("hwkey key list").split() == [b"mac", b"new", b"old", b"torn"]
+
+
+def test_after_a_lockout_the_code_recovers_a_vault_without_its_pin(sh):
+    sh("hwkey vault create --pin-file pin; hwkey vault recovery-code --pin-file pin -o code")
+    sh("hwkey secret set a message --pin-file pin; tpm2_dictionarylockout --setup-parameters --max-tries 1")
+    assert sh.run("hwkey secret get a --pin-file wrong")[0] == 4
+    sh.says("hwkey vault recover --code-file code --pin-file wrong", "locked out", 4)
+    sh.says("hwkey vault recover --code-file code --no-pin", "no longer requires a PIN")
+    assert sh("hwkey secret get a") == MESSAGE
 
 
 def test_rotation_changes_access_only_when_told(sh):

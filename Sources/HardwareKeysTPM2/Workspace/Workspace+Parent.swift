@@ -18,7 +18,8 @@ extension Workspace {
 
     private func findOrDeriveParent(_ reference: ParentReference) throws -> ESYS.Object {
         var message =
-            "The key was made by another TPM, or by this one before it was cleared. Only the TPM that made it can use it."
+            "The key was made by another TPM, or by this one before it was cleared. Only the TPM that made it can use it. "
+            + "Check that you chose that TPM; if it is gone, the key is lost, and a new one is needed."
         if let recipe = reference.recipe {
             guard let found = try selectParent(named: reference.name, from: recipe) else {
                 throw Refusal(.foreignKey, message)

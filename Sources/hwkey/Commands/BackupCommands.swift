@@ -64,13 +64,11 @@ private func restore(_ call: Invocation) async throws {
     }
     Console.say("Restored \(call.home.folder.filePath.quoted). Keys: \(result.keys.count).")
     if result.recoveredVault {
-        announce("Recovered the vault; its recovery code stays the same. Back up again.", from: before, to: after)
+        announceRecovery(from: before, to: after)
     } else if Option.changedAccess.contains(where: call.has) {
         Console.warn("no vault was recovered, so the conditions given were not used. `hwkey vault rotate` sets them.")
     }
-    for name in result.lostKeys {
-        Console.warn("the key \(name.quoted) is lost: it belongs to another or a cleared TPM. Create a new one.")
-    }
+    for name in result.lostKeys { warnOfLostKey(named: name) }
     result.warnings.forEach(Console.warn)
     let report = Report(
         changed: result.changed, keys: result.keys, lostKeys: result.lostKeys, recoveredVault: result.recoveredVault)

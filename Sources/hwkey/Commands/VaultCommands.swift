@@ -89,7 +89,15 @@ extension Invocation {
     }
 }
 
-func announce(_ event: String, from old: AccessControl, to new: AccessControl) {
+func announceRecovery(from old: AccessControl, to new: AccessControl) {
+    announce("Recovered the vault; its recovery code stays the same. Back up again.", from: old, to: new)
+}
+
+func warnOfLostKey(named name: String) {
+    Console.warn("the key \(name.quoted) is lost: it belongs to another or a cleared TPM. Create a new one.")
+}
+
+private func announce(_ event: String, from old: AccessControl, to new: AccessControl) {
     Console.say("\(event) Access control: \(new).")
     let dropped = old.conditions.subtracting(new.conditions)
     if !dropped.isEmpty {
@@ -174,8 +182,23 @@ private func recoverVault(_ call: Invocation) async throws {
         (before, after) = (old, try await call.accessControl(afterRecovering: old))
         return after
     }
-    announce("Recovered the vault; its recovery code stays the same.", from: before, to: after)
+    announceRecovery(from: before, to: after)
     if before.isRevocable { Console.warn(Vault.effectOfRecoveringRevocable) }
+    for name in await lostKeys(in: call.home.keys) { warnOfLostKey(named: name) }
+}
+
+/// The vault is recovered by now, so a key that cannot be examined is left to `hwkey doctor`.
+private func lostKeys(in keys: KeyDirectory) async -> [String] {
+    var lost: [String] = []
+    for name in (try? await keys.names()) ?? [] {
+        guard let key = try? await keys.keyOfAnyKind(named: name) else { continue }
+        do {
+            try await key.checkUsable()
+        } catch {
+            if error.hardwareKeyCode == .foreignKey { lost.append(name) }
+        }
+    }
+    return lost
 }
 
 private func rotateVault(_ call: Invocation) async throws {

@@ -102,5 +102,5 @@ struct Option: Sendable {
     static let output = Option("output", short: "o", "FILE", help: "Write to a file, whole or not at all.")
     static let json = Option("json", help: "Report as JSON.")
     static let ifMissing = Option(
-        "if-missing", help: "Succeed if it exists already, unless it is weaker than was asked.")
+        "if-missing", help: "Succeed if it exists already. A key or vault must then have the conditions asked for.")
 }

@@ -5,9 +5,10 @@ enum PINEntry {
     static func ask(_ request: PINRequest, prefersAskpass: Bool) async throws -> PIN? {
         let key = request.keyName?.quoted ?? "the key"
         let option = request.isNew && request.publicKey != nil ? "--new-pin-file" : "--pin-file"
+        let remedy = request.isNew ? "Give a new one with \(option)" : "Give \(option)"
         let unavailable = HardwareKeyError(
             .pinRequired,
-            "A PIN is needed for \(key), and there is no terminal to ask on. Give \(option), or set SSH_ASKPASS.")
+            "A PIN is needed for \(key), and there is no terminal to ask on. \(remedy), or set SSH_ASKPASS.")
         func ask(_ question: String) async throws -> PIN? {
             try await Console.askSecret(question, prefersAskpass: prefersAskpass, unavailable: unavailable).map(
                 PIN.init(bytes:))
