@@ -99,7 +99,13 @@ func warnOfLostKey(named name: String) {
 
 private func announce(_ event: String, from old: AccessControl, to new: AccessControl) {
     Console.say("\(event) Access control: \(new).")
-    let dropped = old.conditions.subtracting(new.conditions)
+    var dropped = old.conditions.subtracting(new.conditions)
+    let followsAuthority = !new.conditions.isDisjoint(with: [.bootAuthority, .kernelAuthority])
+    if dropped.contains(.bootState), followsAuthority {
+        dropped.remove(.bootState)
+        Console.warn(
+            "the vault is no longer bound to fixed values of PCRs. Its authority alone decides which boots open it.")
+    }
     if !dropped.isEmpty {
         Console.warn("the vault no longer requires \(dropped.summary).")
     }
