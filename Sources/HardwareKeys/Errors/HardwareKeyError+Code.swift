@@ -77,8 +77,7 @@ extension HardwareKeyError {
 }
 
 extension HardwareKeyError.Code {
-    /// Every code of this release.
-    public static let all: [Self] = [
+    private static let all: [Self] = [
         .invalidSignature, .decryptionFailed, .invalidInput, .limitExceeded, .damaged, .newerVersion, .alreadyExists,
         .weakerAccessControl, .usageNotPermitted, .unsupported, .notFound, .pinRequired, .pinCancelled, .wrongPIN,
         .lockedOut, .bootStateMismatch, .notApproved, .recoveryRefused, .ownerPasswordRequired, .hardwareUnavailable,
