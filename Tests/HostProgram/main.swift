@@ -75,6 +75,8 @@ case "home":
     print(try await key?.signature(for: message).derRepresentation.base64EncodedString() ?? "")
     try await home.keys.createKey(named: "from-swift")
     print(try await home.attestation.isEnrolled, try await home.registry().makeChallenge())
+case "software-keys":
+    try await useSoftwareKeys(in: URL(filePath: "software"))
 default:
     exit(2)
 }
