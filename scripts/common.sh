@@ -15,6 +15,9 @@ command_test_packages=(openssl tpm2-openssl libengine-pkcs11-openssl age openssh
 # shellcheck disable=SC2034
 pkcs11_test_packages=(p11-kit p11-kit-modules libp11-kit-dev opensc gnutls-bin libnss3-tools nginx-light curl)
 
+# shellcheck disable=SC2034
+last_release=1eca0be
+
 export LSAN_OPTIONS=suppressions=$PWD/Tests/leaks.supp:print_suppressions=0:malloc_context_size=80
 
 as_root() {

@@ -21,6 +21,7 @@ jobs:
       - run: scripts/lint
       - run: scripts/test
       - run: scripts/check-release
+      - run: scripts/test-package
       - run: scripts/test-systemd
 
   debian-13:

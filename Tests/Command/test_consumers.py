@@ -1,4 +1,4 @@
-"""Builds the examples and the docs' Swift against a git URL of this checkout, and installs the Debian package."""
+"""Builds the examples and the docs' Swift against a git URL of this checkout."""
 
 import re
 import shutil
@@ -81,24 +81,4 @@ def test_examples_and_snippets_build_from_a_git_url_and_run(emulated):
     )
     assert ["tss2" in text for text in libraries] == [False, True] and not any(
         name in "".join(libraries) for name in ("libpq", "ICU")
-    )
-
-
-def test_the_debian_package_runs_without_swift(emulated):
-    package = emulated(f"{ROOT}/scripts/package").decode().strip()
-    emulated(f"dpkg-deb --extract {package} root")
-    depends = emulated(f"dpkg-deb --field {package} Depends").decode()
-    assert all(name in depends for name in ("libssl3", "libsqlite3-0", "libtss2-esys", "libtss2-tctildr"))
-    sh = emulated.using(PATH=f"{emulated.folder}/root/usr/bin:/usr/bin:/bin")
-    assert b"swift" not in sh("ldd root/usr/bin/*")
-    assert b"The demo passed" in sh(f"HWKEY=$(command -v hwkey) {ROOT}/scripts/demo")
-    assert sh("hwkey key create k; hwkey age-identity k > id; age -e -i id message | age -d -i id") == sh.read(
-        "message"
-    )
-    status, page, warnings = sh.run("man --warnings -l root/usr/share/man/man1/hwkey.1.gz")
-    assert (status, warnings) == (0, "") and b"vault recovery-code" in page
-    sh(
-        'sed -i "s|/usr/bin|$PWD/root&|" root/usr/lib/systemd/*/*.service; '
-        "XDG_RUNTIME_DIR=$PWD systemd-analyze --user --man=no verify root/usr/lib/systemd/user/*; "
-        "systemd-analyze --man=no verify root/usr/lib/systemd/system/*"
     )
