@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import pytest
 from support import ROOT
 
 LIBRARIES = [
@@ -20,15 +21,15 @@ LIBRARIES = [
 ]
 
 
+def swift_blocks(page):
+    return re.findall(r"^```swift\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
 def add_snippets(examples):
     """Each page's Swift blocks become one program, beside the names that Tests/Docs/Prelude.swift declares."""
     targets = ""
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
-        blocks = [
-            block
-            for block in re.findall(r"^```swift\n(.*?)^```", page.read_text(), re.M | re.S)
-            if ".package(" not in block
-        ]
+        blocks = [block for block in swift_blocks(page) if ".package(" not in block]
         if blocks:
             target = examples / "Sources" / f"docs_{page.stem.replace('-', '_')}"
             target.mkdir()
@@ -82,3 +83,14 @@ def test_examples_and_snippets_build_from_a_git_url_and_run(emulated):
     assert ["tss2" in text for text in libraries] == [False, True] and not any(
         name in "".join(libraries) for name in ("libpq", "ICU")
     )
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+def test_the_dependency_lines_work_as_written(emulated, page):
+    (block,) = [block for block in swift_blocks(ROOT / page) if ".package(" in block]
+    if "Package(" not in block:
+        block = f'// swift-tools-version: 6.1\nimport PackageDescription\nlet package = Package(name: "App", {block})'
+    emulated(f"ln -s {ROOT} swift-hardware-keys; mkdir -p App/{{Sources/App,Tests/AppTests}}")
+    emulated("touch App/Sources/App/main.swift App/Tests/AppTests/Tests.swift")
+    emulated.write("App/Package.swift", block)
+    assert b"swift-hardware-keys" in emulated("swift package --package-path App show-dependencies")

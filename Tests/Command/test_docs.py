@@ -3,7 +3,7 @@ import re
 import pytest
 from support import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def shell_blocks(page):
@@ -21,9 +21,29 @@ def test_the_command_reference_is_current(emulated):
     assert emulated("hwkey manual --format markdown").decode() == (ROOT / "docs/commands.md").read_text()
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
+
+
 def test_links_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
-    assert len(links) > 15 and [link for page, link in links if not (page.parent / link).exists()] == []
+    pattern = r"\]\((?!https?:)([^)#]*)#?([^)]*)\)"
+    links = [
+        (page.parent / (path or page.name), anchor)
+        for page in PAGES
+        for path, anchor in re.findall(pattern, page.read_text())
+    ]
+    assert len(links) > 15 and [link for link in links if link[1] not in anchors(link[0])] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES if page.name != "README.md" and f"{page.name})" not in readme] == []
+
+
+def test_the_changelog_starts_with_this_version(emulated):
+    version = emulated("hwkey --version").decode().split()[1]
+    assert re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[0] == version
 
 
 def test_every_error_code_is_documented():
