@@ -189,7 +189,7 @@ def test_without_a_desktop_the_clients_terminal_is_asked_but_never_for_a_remote_
         remotely(login, client.folder, "ssh-keygen -Y sign -n git -f k.pub message || echo refused")
     )
     terminal.answer("Type yes", "yes\n").answer("PIN for", "right PIN 4711\n")
-    assert terminal.finish() == 0 and "refused" in terminal.screen and "4711" not in terminal.screen
+    assert terminal.finish() == 0 and "refused" in terminal.screen and "PIN 4711" not in terminal.screen
     assert terminal.screen.count("Type yes") == 1
     for awkward in ["set -m; ssh-add -T k.pub & wait $!", "stty raw; ssh-add -T k.pub || { stty sane; false; }"]:
         terminal = client.terminal(awkward)

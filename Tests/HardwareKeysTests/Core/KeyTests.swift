@@ -46,7 +46,9 @@ struct KeyTests {
             dump(secret, to: &text)
             text += "\(secret) \(String(reflecting: secret))"
         }
-        #expect(!text.contains("hunter2") && !text.contains("104") && text.contains("hidden"))
+        // Whole words, since an address in the dump can hold the digits of the first byte by chance.
+        let words = text.split { !$0.isLetter && !$0.isNumber }
+        #expect(!text.contains("hunter2") && !words.contains("104") && words.contains("hidden"))
     }
 
     @Test func anyNameIsSafe() async throws {
