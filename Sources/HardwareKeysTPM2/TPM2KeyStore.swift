@@ -130,7 +130,7 @@ public final class TPM2KeyStore: Sendable {
     ) async throws -> Value {
         let access = key.accessControl
         let boot = try await bootEvidence(for: access.conditions)
-        if access.asksSomeone { try await checkBeforeAsking(key, given: boot) }
+        if access.asksSomeone { try await checkUsable(key, given: boot, trustingSavedContext: true) }
         return try await authorization.withPIN {
             try await tpm.run(repeating: .safe) { try $0.checkNotLockedOut(for: key) }
         } _: { pin in
@@ -155,18 +155,11 @@ public final class TPM2KeyStore: Sendable {
         }
     }
 
-    func checkUsable(_ key: WrappedKey, given boot: BootEvidence) async throws {
+    /// - Parameter trustingSavedContext: A saved key has loaded here since the boot, so it need not load just to show that.
+    func checkUsable(_ key: WrappedKey, given boot: BootEvidence, trustingSavedContext: Bool = false) async throws {
         try await tpm.run(repeating: .safe) { workspace in
-            _ = try workspace.load(key)
-            try workspace.checkNotRevoked(key)
-            try workspace.checkBootState(for: key.accessControl, given: boot)
-        }
-    }
-
-    /// A saved key has loaded here since the boot, so it is not loaded just to see that.
-    private func checkBeforeAsking(_ key: WrappedKey, given boot: BootEvidence) async throws {
-        try await tpm.run(repeating: .safe) { workspace in
-            if try !workspace.canLoadLate(key) { _ = try workspace.load(key) }
+            let isKnownToLoad = try trustingSavedContext && workspace.canLoadLate(key)
+            if !isKnownToLoad { _ = try workspace.load(key) }
             try workspace.checkNotRevoked(key)
             try workspace.checkBootState(for: key.accessControl, given: boot)
         }
