@@ -24,8 +24,7 @@ extension ESYS {
     func startHMAC(by key: Handle, session: Handle) throws -> Handle {
         try Arena.with { arena in
             var sequence = Self.none
-            // A TPM drops zeros from the end of a password.
-            let password = try SecretBuffer(joining: [try SecretBuffer.random(count: 31), Data([1])])
+            let password = try Self.randomPassword(count: 32)
             try send(
                 tss.Esys_HMAC_Start_Async(
                     context, key, try using(session, .secretArgument), Self.none, Self.none, try arena.sized(password),

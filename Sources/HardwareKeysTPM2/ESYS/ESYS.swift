@@ -78,6 +78,11 @@ final class ESYS {
         return number
     }
 
+    /// Its last byte is fixed, since a TPM drops zeros from the end of a password.
+    static func randomPassword(count: Int) throws -> SecretBuffer {
+        try SecretBuffer(joining: [try SecretBuffer.random(count: count - 1), Data([1])])
+    }
+
     /// Lends ESYS an auth value, and overwrites it afterwards.
     func withAuth<Value>(_ auth: SecretBuffer?, for handle: Handle, _ body: () throws -> Value) throws -> Value {
         guard let auth else { return try body() }

@@ -10,10 +10,7 @@ struct KeyCounter: Sendable {
     var bound: CounterLimit
     let password: SecretBuffer
 
-    static func newPassword() throws -> SecretBuffer {
-        // A TPM drops zeros from the end of a password.
-        try SecretBuffer(joining: [try SecretBuffer.random(count: passwordByteCount - 1), Data([1])])
-    }
+    static func newPassword() throws -> SecretBuffer { try ESYS.randomPassword(count: passwordByteCount) }
 
     var encoded: Data { Data(bigEndian: bound.index) + Data(bigEndian: bound.limit) + password.exposed }
 }
