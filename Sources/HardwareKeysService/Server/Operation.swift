@@ -7,6 +7,8 @@ import HardwareKeysSystem
 /// Carries out one request of one caller. It goes through `HardwareKey`, which checks what a store takes on trust.
 final class Operation: Sendable {
     private let request: ServiceRequest
+    /// Kept, since the request copies all of its fields to tell it.
+    private let kind: ServiceRequest.Kind
     private let opener: KeyOpener
     /// The key that the request names, still unchecked, or why it cannot be read.
     private let sealedKey: Result<SealedKey, any Error>?
@@ -16,7 +18,7 @@ final class Operation: Sendable {
     private var store: any HardwareKeyStore { sealer.store }
 
     init(_ request: ServiceRequest, opener: KeyOpener) {
-        (self.request, self.opener) = (request, opener)
+        (self.request, self.opener, kind) = (request, opener, request.kind)
         var named = request.use?.key
         if case .deleteKey(let key) = request { named = key }
         sealedKey = named.map { key in Result { try SealedKey(parsing: key) } }
@@ -25,14 +27,14 @@ final class Operation: Sendable {
     /// For the log. Until the key has been opened, its fingerprint is only the client's word.
     var summary: String {
         let key = label?.publicKey ?? createdKey.withLock { $0 }
-        return "\(request.kind)" + ((try? key?.spkiPin).map { ", key \($0)" } ?? "")
+        return "\(kind)" + ((try? key?.spkiPin).map { ", key \($0)" } ?? "")
     }
 
     var presentsPIN: Bool { request.use?.pin != nil }
-    var keepsHardwareBusy: Bool { [.sign, .agree, .hmac, .createKey, .randomBytes].contains(request.kind) }
+    var keepsHardwareBusy: Bool { [.sign, .agree, .hmac, .createKey, .randomBytes].contains(kind) }
 
     var asksApprover: Bool {
-        guard ![.checkUsable, .deleteKey].contains(request.kind) else { return false }
+        guard ![.checkUsable, .deleteKey].contains(kind) else { return false }
         return label?.options.accessControl.approver != nil
     }
 
@@ -98,9 +100,9 @@ final class Operation: Sendable {
             try BootState.check(registers)
             guard let store = store as? any BootMeasuringKeyStore else { throw Self.lacking("tell its boot state") }
             return Fields(try await store.bootState(of: registers))
-        case .endorsement(let kind, let certificates):
+        case .endorsement(let keyKind, let certificates):
             try Limit.check(certificates?.count ?? 0, atMost: Limit.smallFile, "The certificate")
-            return Fields(try await attester().endorsement(kind, certificates: certificates))
+            return Fields(try await attester().endorsement(keyKind, certificates: certificates))
         case .createAttestationKey:
             let key = try await attester().createAttestationKey()
             return Fields(try await sealer.seal(key.wrapped, with: nil, to: caller), key.publicArea)
