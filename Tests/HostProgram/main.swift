@@ -2,6 +2,7 @@
 //   host-program SCENARIO TCTI
 import Foundation
 import HardwareKeys
+import HardwareKeysAttestation
 import HardwareKeysHome
 import HardwareKeysTPM2
 
@@ -75,6 +76,12 @@ case "home":
     print(try await key?.signature(for: message).derRepresentation.base64EncodedString() ?? "")
     try await home.keys.createKey(named: "from-swift")
     print(try await home.attestation.isEnrolled, try await home.registry().makeChallenge())
+case "boot-log":
+    await report {
+        let log = try await BootLog.ofThisMachine()
+        let explained = log.explainedRegisters(of: try await store.bootState(of: [4, 7]))
+        print(log.kernelCommandLine ?? "", explained.sorted())
+    }
 case "software-keys":
     try await useSoftwareKeys(in: URL(filePath: "software"))
 default:
