@@ -84,6 +84,19 @@ def test_what_is_saved_is_of_no_use_without_the_keys_file(kernel, tpm):
     assert not saved.exists()
 
 
+def test_keys_do_not_displace_each_other(kernel):
+    kernel("for key in k{1..100}; do hwkey key create $key; hwkey sign $key message; done")
+    assert len(list(kernel.folder.glob("run/hwkey-contexts/key-*"))) == 100
+
+
+def test_a_full_folder_makes_room_for_a_key_and_keeps_the_parent(kernel, tpm):
+    kernel("hwkey key create k; touch run/hwkey-contexts/key-stale{1..600}")
+    (parent,) = kernel.folder.glob("run/hwkey-contexts/parent-*")
+    kernel(SIGN)
+    assert len(list(kernel.folder.glob("run/hwkey-contexts/key-*"))) == 512
+    assert parent.exists() and on_the_bus(kernel, tpm, SIGN).total == 7
+
+
 def test_a_reboot_a_clear_or_damage_costs_only_time(kernel, tpm):
     use = "hwkey secret get s --pin-file pin"
     kernel("hwkey secret set s message --pin-file pin; tpm2_shutdown -c")

@@ -10,13 +10,15 @@ import HardwareKeysTPM2Wire
 /// file, and deleting that leaves no copy. They only save time: whatever goes wrong with one counts as its absence.
 struct SavedContexts {
     struct Entry {
-        fileprivate let path: String
+        fileprivate let folder: String
+        fileprivate let kind: String
+        fileprivate let id: String
         fileprivate let key: SecretBuffer
     }
 
     private static let nonceByteCount = 12
-    /// Entries replace each other rather than pile up.
-    private static let slotCount = 512
+    /// The folder is in memory, and nothing else removes the entries of keys whose files have gone.
+    private static let mostEntriesOfAKind = 512
 
     private let device: String
 
@@ -32,12 +34,14 @@ struct SavedContexts {
     private func entry(_ kind: String, _ identity: Data) throws -> Entry? {
         guard let folder = RuntimeFolder.path(named: "hwkey-contexts") else { return nil }
         let derived = try Hash.sha512.hmac("hwkey saved \(kind) v1 \(device)".utf8Data, key: identity)
-        let slot = derived[32..<34].exposed.reduce(0) { $0 << 8 | Int($1) } % Self.slotCount
-        return Entry(path: "\(folder)/\(kind)-\(slot)", key: derived[0..<32])
+        return Entry(folder: folder, kind: kind, id: derived[32..<48].exposed.hex, key: derived[0..<32])
     }
 }
 
 extension SavedContexts.Entry {
+    private var name: String { "\(kind)-\(id)" }
+    private var path: String { "\(folder)/\(name)" }
+
     func read() -> Data? {
         guard let file = try? FileSystem.contents(of: path, limit: Limit.smallFile),
             file.count > SavedContexts.nonceByteCount
@@ -50,8 +54,16 @@ extension SavedContexts.Entry {
     func write(_ contents: Data) throws -> Bool {
         let nonce = try OpenSSL.randomData(count: SavedContexts.nonceByteCount)
         let box = try AEAD(.aes256GCM, key: key).seal(contents, nonce: nonce)
+        guard (try? makeRoom()) != nil else { return false }
         return (try? FileSystem.replace(path, with: nonce + box, keepingOwner: true)) != nil
     }
 
     func remove() { _ = try? FileSystem.remove(path) }
+
+    /// Chance picks what goes, so that no two keys keep displacing each other.
+    private func makeRoom() throws {
+        let others = try FileSystem.names(in: folder).filter { $0.hasPrefix("\(kind)-") && $0 != name }
+        let surplus = others.shuffled().dropFirst(SavedContexts.mostEntriesOfAKind - 1)
+        for other in surplus { _ = try FileSystem.remove("\(folder)/\(other)") }
+    }
 }
