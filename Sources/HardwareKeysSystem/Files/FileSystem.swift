@@ -128,14 +128,8 @@ package enum FileSystem {
         -> Value
     {
         let lock = try File(opening: folder, flags: O_RDONLY | O_DIRECTORY)
-        var wait = Wait(for: "the folder \(folder.quoted), which another process has locked", timeout: timeout)
-        while flock(lock.descriptor, LOCK_EX | LOCK_NB) != 0 {
-            guard errno == EWOULDBLOCK || errno == EINTR else { throw Failure.system("lock \(folder.quoted)") }
-            guard wait.goesOn() else { throw wait.expiry(remedy: Wait.lockRemedy) }
-            Wait.pause()
-        }
-        defer { flock(lock.descriptor, LOCK_UN) }
-        return try body()
+        let wait = Wait(for: "the folder \(folder.quoted), which another process has locked", timeout: timeout)
+        return try lock.withLock(called: folder.quoted, within: wait, body: body)
     }
 
     package static func folder(of path: String) -> String {

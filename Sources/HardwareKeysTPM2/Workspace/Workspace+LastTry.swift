@@ -1,6 +1,4 @@
-import Glibc
 import HardwareKeys
-import HardwareKeysEncoding
 import HardwareKeysSystem
 
 extension Workspace {
@@ -22,16 +20,9 @@ extension Workspace {
         switch bus.transport {
         case let transport as DeviceTransport:
             // The device is the one file that all of its users share, whatever their /tmp.
-            let device = transport.device.descriptor
-            var wait = Wait(for: "another process to finish with the TPM", timeout: bus.timeout)
-            while flock(device, LOCK_EX | LOCK_NB) != 0 {
-                guard errno == EWOULDBLOCK || errno == EINTR else { throw Failure.system("lock the TPM's device") }
-                try caller.checkStillWaiting()
-                guard wait.goesOn() else { throw wait.expiry(remedy: Wait.lockRemedy) }
-                Wait.pause()
-            }
-            defer { flock(device, LOCK_UN) }
-            return try body()
+            let wait = Wait(for: "another process to finish with the TPM", timeout: bus.timeout)
+            return try transport.device.withLock(
+                called: "the TPM's device", within: wait, checkStillWanted: caller.checkStillWaiting, body: body)
         case is LoadedTCTI:
             let turn = try TurnLock(path: "/tmp/hwkey-pin-tries.lock", timeout: bus.timeout, for: caller)
             return try withExtendedLifetime(turn, body)

@@ -1,0 +1,21 @@
+import Glibc
+import HardwareKeysEncoding
+
+extension File {
+    /// Runs `body` while no other process holds this file's lock.
+    ///
+    /// - Parameter checkStillWanted: Called whenever the lock is found taken. It throws to give up.
+    package func withLock<Value>(
+        called subject: String, within wait: Wait, checkStillWanted: () throws -> Void = {}, body: () throws -> Value
+    ) throws -> Value {
+        var wait = wait
+        while flock(descriptor, LOCK_EX | LOCK_NB) != 0 {
+            guard errno == EWOULDBLOCK || errno == EINTR else { throw Failure.system("lock \(subject)") }
+            try checkStillWanted()
+            guard wait.goesOn() else { throw wait.expiry(remedy: Wait.lockRemedy) }
+            Wait.pause()
+        }
+        defer { flock(descriptor, LOCK_UN) }
+        return try body()
+    }
+}
