@@ -11,14 +11,13 @@ package struct MemoryFile {
     private let file: File
 
     package init(holding contents: some ContiguousBytes) throws {
-        let made = hwk_make_memory_file()
-        guard made >= 0 else { throw Failure.system("make a file in memory") }
-        defer { close(made) }
-        let moved = fcntl(made, F_DUPFD_CLOEXEC, Self.lowestDescriptor)
-        guard moved >= 0 else { throw Failure.system("make a file in memory") }
-        file = File(owning: moved, name: "a file in memory")
+        let made = try File.inMemory()
+        let moved = fcntl(made.descriptor, F_DUPFD_CLOEXEC, Self.lowestDescriptor)
+        guard moved >= 0 else { throw Failure.system("make \(made.name)") }
+        file = File(owning: moved, name: made.name)
         try file.write(contents)
-        guard fchmod(moved, 0o400) == 0, hwk_seal_memory_file(moved) == 0, lseek(moved, 0, SEEK_SET) == 0 else {
+        try file.rewind()
+        guard fchmod(moved, 0o400) == 0, hwk_seal_memory_file(moved) == 0 else {
             throw Failure.system("protect \(file.name)")
         }
         // Through this process's id rather than "self", so that children which close their descriptors can use it too.
