@@ -65,11 +65,7 @@ def sh(emulated, tpm):
 def installed(sh):
     """A shell in which p11-kit has our module file and no other, in a mount namespace of its own."""
     sh(f"mkdir modules; sed 's|/usr/bin|{BIN}|' {ROOT}/packaging/hwkey.module > modules/hwkey.module")
-    isolate = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])
-    if sh.run(" ".join([*isolate, "true"]))[0] != 0:
-        pytest.skip("needs a mount namespace")
-    mount = 'mount --bind modules /usr/share/p11-kit/modules && exec "$@"'
-    return Shell(sh.folder, sh.environment, sh.children, [*isolate, "sh", "-c", mount, "sh"])
+    return sh.with_mounts("mount --bind modules /usr/share/p11-kit/modules")
 
 
 @pytest.fixture

@@ -105,6 +105,14 @@ class Shell:
     def using(self, **variables):
         return Shell(self.folder, self.environment | variables, self.children, self.wrapper)
 
+    def with_mounts(self, mounts):
+        """A shell whose scripts each run in a mount namespace of their own, after `mounts`."""
+        isolate = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])
+        if self.run(" ".join([*isolate, "true"]))[0] != 0:
+            pytest.skip("needs a mount namespace")
+        wrapper = [*isolate, "sh", "-c", f'{mounts} && exec "$@"', "sh"]
+        return Shell(self.folder, self.environment, self.children, wrapper)
+
     def on(self, tpm):
         return self.using(HWKEY_TPM=tpm.tcti, TPM2TOOLS_TCTI=tpm.tcti, TPM2OPENSSL_TCTI=tpm.tcti)
 

@@ -52,15 +52,12 @@ def test_it_shows_the_boot_and_which_registers_it_explains(sh, tpm):
 
 
 def test_a_swift_program_finds_the_log_where_the_kernel_puts_it(sh, tpm):
-    if sh.run("unshare -rm true")[0] != 0:
-        pytest.skip("standing in for the kernel's files needs user namespaces")
     reboot(sh, tpm, boot(line="/vmlinuz quiet"))
     sh(f"tpm2_pcrextend 4:sha256={'11' * 32}")
-    folder = "/sys/kernel/security/tpm0"
-    inside = "unshare -rm bash -ec 'mount -t tmpfs none /sys; {}; host-program boot-log $HWKEY_TPM'"
-    assert sh(inside.format(f"mkdir -p {folder}")) == b"notFound\n"
-    found = sh(inside.format(f"mkdir -p {folder}; cp log {folder}/binary_bios_measurements"))
-    assert found == b"/vmlinuz quiet [7]\nok\n"
+    folder, program = "/sys/kernel/security/tpm0", "host-program boot-log $HWKEY_TPM"
+    host = sh.with_mounts(f"mount -t tmpfs none /sys && mkdir -p {folder}")
+    assert host(program) == b"notFound\n"
+    assert host(f"cp log {folder}/binary_bios_measurements; {program}") == b"/vmlinuz quiet [7]\nok\n"
 
 
 def test_no_forgery_that_keeps_the_replay_turns_secure_boot_on(emulated):

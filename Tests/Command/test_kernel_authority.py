@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-import os
 
 import pytest
-from support import MESSAGE, Shell
+from support import MESSAGE
 from test_attestation import ENROLL, register
 
 MEASURE = "/usr/lib/systemd/systemd-measure"
@@ -21,14 +20,9 @@ def make_key(sh, name, bits=2048):
 @pytest.fixture
 def host(sh):
     """A shell that has the folder run as its /run."""
-    isolate = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])
-    if sh.run(" ".join([*isolate, "true"]))[0] != 0:
-        pytest.skip("needs a mount namespace")
     sh("mkdir -p run/systemd")
     make_key(sh, "vendor")
-    return Shell(
-        sh.folder, sh.environment, sh.children, [*isolate, "sh", "-c", 'mount --bind run /run && exec "$@"', "sh"]
-    )
+    return sh.with_mounts("mount --bind run /run")
 
 
 def extend(sh, *measured):

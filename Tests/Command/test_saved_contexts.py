@@ -4,7 +4,7 @@ import os
 from types import SimpleNamespace
 
 import pytest
-from support import MESSAGE, Shell
+from support import MESSAGE
 from test_attestation import register
 from test_device import Device
 from test_quotes import quote
@@ -16,19 +16,18 @@ SIGN = "hwkey sign k message"
 @pytest.fixture
 def kernel(sh, tpm):
     """A shell whose hwkey has the device, and cleans up after each run as the kernel does."""
-    isolate = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])
     device = Device(tpm)
     nodes = {"null": "/dev/null", "urandom": "/dev/urandom", "tpmrm0": device.path}
     mounts = " && ".join(f"mount --bind {source} dev/{name}" for name, source in nodes.items())
     sh("mkdir -m 700 run bin; mkdir -p dev/shm; touch dev/{null,urandom,tpmrm0}")
-    wrapper = [*isolate, "sh", "-c", f'{mounts} && mount --rbind dev /dev && exec "$@"', "sh"]
-    if Shell(sh.folder, sh.environment, sh.children, wrapper).run("test -c /dev/tpmrm0")[0] != 0:
+    isolated = sh.with_mounts(f"{mounts} && mount --rbind dev /dev")
+    if isolated.run("test -c /dev/tpmrm0")[0] != 0:
         pytest.skip("needs a mount namespace")
     real = sh("command -v hwkey").decode().strip()
     sh.script("bin/hwkey", f'{real} "$@"; status=$?; tpm2_flushcontext -t; tpm2_flushcontext -l; exit $status')
     variables = {"HWKEY_TPM": "device", "XDG_RUNTIME_DIR": str(sh.folder / "run"), "REAL": real}
     variables["PATH"] = f"{sh.folder}/bin:{sh.environment['PATH']}"
-    yield Shell(sh.folder, sh.environment | variables, sh.children, wrapper)
+    yield isolated.using(**variables)
     os.close(device.slave)
     os.close(device.master)
 
