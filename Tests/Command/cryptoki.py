@@ -12,6 +12,7 @@ import pytest
 
 LIBRARIES = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
 CLIENT, PROXY = LIBRARIES / "pkcs11/p11-kit-client.so", LIBRARIES / "p11-kit-proxy.so"
+PKCS11_TOOL = f"P11_KIT_SERVER_ADDRESS='|hwkey-pkcs11' pkcs11-tool --module {CLIENT}"
 HEADER = Path("/usr/include/p11-kit-1/p11-kit/pkcs11.h").read_text()
 FUNCTIONS = re.findall(r"CK_C_(\w+) C_\1;", HEADER)
 K = SimpleNamespace(

@@ -6,7 +6,7 @@ import formats
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptoki import CLIENT
+from cryptoki import PKCS11_TOOL
 from jwt.algorithms import ECAlgorithm
 from test_attestation import APP, ENROLL
 
@@ -98,7 +98,7 @@ def test_origin_is_never_blurred(emulated):
     sh.says("hwkey key export k", "was imported", 2)
     sh(f"hwkey enroll emulator-root -o root; hwkey authority init authority --ek-roots root; {ENROLL.format('')}")
     sh.says(f"hwkey attest k {APP} message -o out", "cannot be attested", 1)
-    listing = sh(f"P11_KIT_SERVER_ADDRESS='|hwkey-pkcs11' pkcs11-tool --module {CLIENT} --list-objects")
+    listing = sh(f"{PKCS11_TOOL} --list-objects")
     assert b"sensitive" in listing and not any(word in listing for word in (b"always", b"never", b"local"))
 
 

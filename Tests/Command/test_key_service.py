@@ -10,7 +10,7 @@ import formats
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptoki import CLIENT
+from cryptoki import PKCS11_TOOL
 from support import BIN, MESSAGE, PIN
 from test_attestation import ENROLL, check, register
 
@@ -40,8 +40,9 @@ def test_ssh_age_and_pkcs11(served, login):
     served.start_agent()
     assert served(f"SSH_AUTH_SOCK=agent {login}") == b"in\n"
     assert served("hwkey age-identity k > id; age -e -i id message | age -d -i id") == MESSAGE
-    tool = f"P11_KIT_SERVER_ADDRESS='|hwkey-pkcs11' pkcs11-tool --module {CLIENT}"
-    served(f"openssl dgst -sha256 -binary message | {tool} --sign -m ECDSA --signature-format openssl -o signature")
+    served(
+        f"openssl dgst -sha256 -binary message | {PKCS11_TOOL} --sign -m ECDSA --signature-format openssl -o signature"
+    )
     served("hwkey verify k signature message")
 
 

@@ -9,7 +9,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
-from cryptoki import CLIENT, UNAVAILABLE, Client, K, encoded, needs_p11_kit_0_25, triples
+from cryptoki import CLIENT, PKCS11_TOOL, UNAVAILABLE, Client, K, encoded, needs_p11_kit_0_25, triples
 from support import MESSAGE, PIN
 
 DIGEST = hashlib.sha256(MESSAGE).digest()
@@ -47,7 +47,7 @@ def test_only_added_keys_show_and_looking_reaches_no_tpm(p11, sh, tpm):
         assert [bool(flag & K.CKF_LOGIN_REQUIRED) for flag in flags] == [False, True]
         assert all(flag & K.CKF_WRITE_PROTECTED for flag in flags)
         assert [len(p11.find(p11.open(label))) for label in p11.slots()] == [3, 1]
-        sh(f"P11_KIT_SERVER_ADDRESS='|hwkey-pkcs11' pkcs11-tool --module {CLIENT} --list-objects")
+        sh(f"{PKCS11_TOOL} --list-objects")
 
     assert tpm.count(look) == 0
 
@@ -222,7 +222,7 @@ def test_a_login_spends_one_try_and_never_the_last(p11, sh, tpm):
     assert [p11.log_in(session, pin) for pin in (b"", b"a\0b", b"wrong")] == ["PIN_INCORRECT"] * 3
     assert p11.token(p11.slots()["locked"])[1] & K.CKF_USER_PIN_COUNT_LOW
     assert sh("tpm2_getcap properties-variable | grep LOCKOUT_COUNTER").endswith(b"0x1\n")
-    worker = f"P11_KIT_SERVER_ADDRESS='|hwkey-pkcs11' pkcs11-tool --module {CLIENT} --token-label locked -l -p wrong -O"
+    worker = f"{PKCS11_TOOL} --token-label locked -l -p wrong -O"
     errors = b"".join(sh.all([f"! {worker} 2>&1"] * 8))
     assert (errors.count(b"CKR_PIN_INCORRECT"), errors.count(b"one more wrong PIN would lock")) == (2, 6)
     assert p11.log_in(session, PIN) == "PIN_LOCKED" and len(p11.sign(running, DIGEST)) == 64
@@ -231,7 +231,7 @@ def test_a_login_spends_one_try_and_never_the_last(p11, sh, tpm):
 
 
 def test_a_key_without_a_pin_says_so_when_it_is_given_one(p11, sh):
-    tool = f"P11_KIT_SERVER_ADDRESS='|hwkey-pkcs11' pkcs11-tool --module {CLIENT} --token-label k"
+    tool = f"{PKCS11_TOOL} --token-label k"
     sh.says(f"{tool} -l -p 1234 -O", 'The key "k" has no PIN')
 
 
