@@ -55,6 +55,21 @@ struct PresenceTests {
         #expect(key.publicKey.isValidSignature(try await key.signature(for: message), for: message))
     }
 
+    @Test func aBackendThatOnlyClaimsItMakesNoKey() async {
+        struct Boastful: HardwareKeyStore {
+            let inner = SoftwareKeyStore(supporting: .all)
+            let supportedConditions = AccessConditions.all
+
+            func checkAvailability() {}
+            func createKey(_ request: KeyCreationRequest) throws -> Data { try inner.createKey(request) }
+            func attributes(ofWrappedKey key: Data) throws -> KeyAttributes { try inner.attributes(ofWrappedKey: key) }
+            func sign(_ request: SigningRequest) async throws -> P256Signature { try await inner.sign(request) }
+            func agree(_ request: AgreementRequest) async throws -> SecretBytes { try await inner.agree(request) }
+            func randomBytes(count: Int) throws -> Data { try inner.randomBytes(count: count) }
+        }
+        #expect(await code { try await HardwareKey(in: Boastful(), accessControl: .userPresence) } == .unsupported)
+    }
+
     @Test func aStoreWithoutItMakesNoKey() async {
         #expect(
             await code { try await HardwareKey(in: SoftwareKeyStore(), accessControl: .userPresence) } == .unsupported)

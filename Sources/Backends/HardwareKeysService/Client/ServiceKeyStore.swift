@@ -50,6 +50,7 @@ extension ServiceKeyStore: HardwareKeyStore {
             route.offer(&operations, ServiceLine(route: route, client: client, bootApprovals: bootApprovals))
         }
         operations.add(.bootState, readBootState)
+        PresenceClient().offer(&operations)  // From this process, since polkit asks for it and not for the service.
         return operations
     }
 

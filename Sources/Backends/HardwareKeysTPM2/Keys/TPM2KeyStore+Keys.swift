@@ -33,6 +33,7 @@ extension TPM2KeyStore: HardwareKeyStore {
         operations.add(.attest, certify)
         operations.add(.certifyDeliveryKey, certifyDeliveryKey)
         operations.add(.quote, quote)
+        PresenceClient().offer(&operations)
         return operations
     }
 

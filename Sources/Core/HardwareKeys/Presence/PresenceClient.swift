@@ -22,7 +22,7 @@ package struct PresenceClient: Sendable {
     /// Throws what keeps this user from having keys that demand presence.
     package func checkIsReady() async throws { _ = try await ask(.check(nil)) }
 
-    func offer(_ operations: inout StoreOperations) {
+    package func offer(_ operations: inout StoreOperations) {
         operations.add(.enrollPresence) {
             try ByteReader.parse(try await ask(.enroll)) {
                 (try P256PublicKey(x963Representation: $0.bytes(65)), try $0.integer(UInt32.self))

@@ -46,12 +46,12 @@ extension UserPresence {
     }
 
     init(forNewKeyNamed name: String?, in store: any HardwareKeyStore) async throws {
-        let (approver, user) = try await store.presenceOperations.perform(.enrollPresence, ())
+        let (approver, user) = try await store.perform(.enrollPresence, ())
         self.init(approver: approver, user: user, keyName: name ?? "", salt: try OpenSSL.randomData(count: 16))
     }
 
     func check(in store: any HardwareKeyStore) async throws {
-        try await store.presenceOperations.perform(.checkPresence, self)
+        try await store.perform(.checkPresence, self)
     }
 
     func approver(for key: StoredKey) throws -> AuthenticationContext.Approver {
@@ -60,32 +60,24 @@ extension UserPresence {
                 .notApproved,
                 "The \(key.label) needs its user's presence, and the authentication context lets nobody be asked.")
         }
-        return { try await key.store.presenceOperations.perform(.confirmPresence, (self, $0)) }
+        return { try await key.store.perform(.confirmPresence, (self, $0)) }
     }
 }
 
-/// A store that has these stands in for the presence service.
+/// How a store has its user asked. Without these it makes no key that demands presence.
 extension StoreOperation {
     package static var enrollPresence: StoreOperation<Void, (approver: P256PublicKey, user: UInt32)> {
-        .init(family: "checkAvailability", lack: "knows no user")
+        .init(family: "checkAvailability", lack: "cannot ask for a user's presence")
     }
 
     /// Throws if the user could not be asked for this key.
     package static var checkPresence: StoreOperation<UserPresence, Void> {
-        .init(family: "checkUsable", lack: "knows no user")
+        .init(family: "checkUsable", lack: "cannot ask for a user's presence")
     }
 
     package static var confirmPresence:
         StoreOperation<(presence: UserPresence, request: ApprovalRequest), P256Signature>
     {
-        .init(family: "confirmPresence", lack: "knows no user")
-    }
-}
-
-extension HardwareKeyStore {
-    fileprivate var presenceOperations: StoreOperations {
-        var operations = operations
-        if !operations.contains(.confirmPresence) { PresenceClient().offer(&operations) }
-        return operations
+        .init(family: "confirmPresence", lack: "cannot ask for a user's presence")
     }
 }
