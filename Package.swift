@@ -84,10 +84,11 @@ let package = Package(
         Layer.layers.header("C:Postgres"),
         Layer.layers.module("Postgres", "Attestation", "C:Postgres"),
 
+        Layer.backends.module("PresenceClient", "Core"),
         Layer.backends.header("C:TSS"),
         Layer.backends.cTarget("C:TSSLink", linking: ["tss2-esys", "tss2-rc", "tss2-tctildr"]),
-        Layer.backends.module("TPM2", "Provenance", "C:TSS"),
-        Layer.backends.module("Service", "SealedStorage", "Provenance"),
+        Layer.backends.module("TPM2", "Provenance", "PresenceClient", "C:TSS"),
+        Layer.backends.module("Service", "SealedStorage", "Provenance", "PresenceClient"),
         Layer.backends.module("Testing", "Provenance"),
         Layer.backends.header("C:FIDO2"),
         Layer.backends.module("FIDO2", "Core", "C:FIDO2"),

@@ -5,6 +5,7 @@ import HardwareKeysCrypto
 import HardwareKeysEncoding
 import HardwareKeysHome
 import HardwareKeysKit
+import HardwareKeysPresenceClient
 import HardwareKeysSecretService
 import HardwareKeysSystem
 

@@ -2,6 +2,7 @@ import FoundationEssentials
 package import HardwareKeys
 import HardwareKeysEncoding
 package import HardwareKeysHome
+import HardwareKeysPresenceClient
 package import HardwareKeysSystem
 
 /// Signs a key's challenge once polkit has authenticated the key's own user.

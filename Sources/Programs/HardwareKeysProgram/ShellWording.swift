@@ -5,6 +5,7 @@ import HardwareKeysEncoding
 package import HardwareKeysErrors
 import HardwareKeysHome
 import HardwareKeysPKCS11
+import HardwareKeysPresenceClient
 import HardwareKeysProvenance
 import HardwareKeysSSH
 import HardwareKeysSealedStorage

@@ -1,6 +1,7 @@
 public import FoundationEssentials
 public import HardwareKeys
 import HardwareKeysEncoding
+import HardwareKeysPresenceClient
 import HardwareKeysSystem
 
 /// Keys that a key service makes and uses for this process's user, or for the tenant of its socket, and for nobody else.

@@ -2,6 +2,7 @@ public import FoundationEssentials
 public import HardwareKeys
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysPresenceClient
 import HardwareKeysProvenance
 import HardwareKeysSystem
 import HardwareKeysTPM2Wire

@@ -3,6 +3,7 @@ import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysHome
 import HardwareKeysKit
+import HardwareKeysPresenceClient
 import HardwareKeysProgram
 import HardwareKeysService
 import HardwareKeysSystem

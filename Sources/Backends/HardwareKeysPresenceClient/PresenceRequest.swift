@@ -1,4 +1,5 @@
 package import FoundationEssentials
+package import HardwareKeys
 import HardwareKeysEncoding
 
 /// What a program asks of the presence service. It is framed and answered like a request to a session.

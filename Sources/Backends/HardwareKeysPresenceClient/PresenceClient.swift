@@ -1,5 +1,6 @@
 import FoundationEssentials
 import Glibc
+package import HardwareKeys
 import HardwareKeysEncoding
 package import HardwareKeysErrors
 import HardwareKeysSystem
