@@ -150,7 +150,7 @@ extension Condition {
 
     /// How its signer is asked. Nil if the key's context has no way to.
     func approver(for key: StoredKey) throws -> AuthenticationContext.Approver? {
-        try presence?.approver(for: key) ?? key.authentication.approvals.approver
+        try presence?.approver(for: key) ?? key.authentication.terms.approver
     }
 
     /// With what it has to learn from the machine when a key is made.

@@ -55,7 +55,7 @@ extension UserPresence {
     }
 
     func approver(for key: StoredKey) throws -> AuthenticationContext.Approver {
-        guard key.authentication.approvals.mayAskSystem else {
+        guard key.authentication.terms.mayAskSystem else {
             throw HardwareKeyError(
                 .notApproved,
                 "The \(key.label) needs its user's presence, and the authentication context lets nobody be asked.")

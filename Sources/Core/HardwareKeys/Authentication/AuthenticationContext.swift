@@ -26,36 +26,36 @@ public final class AuthenticationContext: Sendable {
         var attempts: [Data: PINAttempt] = [:]
     }
 
-    /// Where signatures over a store's challenges come from.
-    struct Approvals: Sendable {
+    /// Who can be asked, and what holds for their answers.
+    struct Terms: Sendable {
+        var prompt: Prompt?
+        var pinMemory = Duration.zero
+        var touches: Touches?
         var approver: Approver?
-        var lifetime = Duration.seconds(60)
+        var approvalLifetime = Duration.seconds(60)
         /// Whether the system may show a dialog of its own.
         var mayAskSystem = true
         /// A key service's: `approver` passes every challenge on to the client, which has also prepared a new key's conditions.
-        var areRelayed = false
+        var relaysApprovals = false
+        /// Whether a store must refuse, with `lockedOut`, the try that could lock the hardware.
+        var sparesLastTry = false
+        /// Whether its PIN has a security key's secret in it already.
+        var presentsCombinedPIN = false
+        /// A boot authority's approvals that count as if they were installed, such as a backup's or a service's client's.
+        var bootApprovals: [Data] = []
     }
 
     /// The default. It has no PIN and no approver, so a key that needs one fails, and no try is spent. The system may still
     /// show a dialog of its own.
     public static let automatic = AuthenticationContext()
     /// Like ``automatic``, but nobody is ever asked.
-    public static let nonInteractive = AuthenticationContext(Approvals(mayAskSystem: false))
+    public static let nonInteractive = AuthenticationContext(Terms(mayAskSystem: false))
 
-    let approvals: Approvals
+    let terms: Terms
     let questions: OpenQuestions
-    /// Whether a store must refuse, with `lockedOut`, the try that could lock the hardware.
-    let sparesLastTry: Bool
-    /// Whether its PIN has a security key's secret in it already.
-    let presentsCombinedPIN: Bool
-    /// A boot authority's approvals that count as if they were installed, such as a backup's or a service's client's.
-    package let bootApprovals: [Data]
+    private let state: Locked<State>
     /// The context whose PINs this one shares.
     private let origin: AuthenticationContext?
-    private let touches: Touches?
-    private let prompt: Prompt?
-    private let memory: Duration
-    private let state: Locked<State>
 
     /// Creates a context.
     ///
@@ -70,49 +70,30 @@ public final class AuthenticationContext: Sendable {
         prompt: Prompt? = nil, approver: Approver? = nil
     ) {
         self.init(
-            Approvals(approver: approver, lifetime: approvalLifetime), pin: pin, remembering: memory, prompt: prompt)
+            Terms(prompt: prompt, pinMemory: memory.bounded, approver: approver, approvalLifetime: approvalLifetime),
+            state: State(givenPIN: pin))
     }
 
     package convenience init(relayingApprovalsTo client: Approver?, lifetime: Duration = .seconds(60)) {
-        self.init(Approvals(approver: client, lifetime: lifetime, mayAskSystem: false, areRelayed: true))
+        self.init(Terms(approver: client, approvalLifetime: lifetime, mayAskSystem: false, relaysApprovals: true))
     }
 
-    private init(_ given: Approvals, pin: PIN? = nil, remembering memory: Duration = .zero, prompt: Prompt? = nil) {
-        var approvals = given
-        approvals.lifetime = min(max(given.lifetime, .seconds(1)), .seconds(3600))
-        (self.approvals, self.prompt, self.memory) = (approvals, prompt, memory.bounded)
-        (questions, bootApprovals, origin) = (OpenQuestions(), [], nil)
-        (sparesLastTry, presentsCombinedPIN, touches) = (false, false, nil)
-        state = Locked(State(givenPIN: pin))
+    private init(_ terms: Terms, state: State = State(), questions: OpenQuestions = OpenQuestions()) {
+        var terms = terms
+        terms.approvalLifetime = min(max(terms.approvalLifetime, .seconds(1)), .seconds(3600))
+        (self.terms, self.state, self.questions, origin) = (terms, Locked(state), questions, nil)
     }
 
-    private init(presenting pin: PIN?, approvingAs other: AuthenticationContext, sparesLastTry: Bool, isCombined: Bool)
-    {
-        (self.sparesLastTry, presentsCombinedPIN, touches) = (sparesLastTry, isCombined, other.touches)
-        (prompt, memory, bootApprovals, origin) = (nil, .zero, other.bootApprovals, nil)
-        (approvals, questions) = (other.approvals, other.questions)
-        state = Locked(State(givenPIN: pin))
-    }
-
-    private init(like other: AuthenticationContext, touches: Touches) {
-        (self.touches, questions, bootApprovals, origin) = (touches, OpenQuestions(), other.bootApprovals, nil)
-        (sparesLastTry, presentsCombinedPIN) = (other.sparesLastTry, other.presentsCombinedPIN)
-        (prompt, memory, approvals) = (other.prompt, other.memory, other.approvals)
-        state = Locked(
-            other.state.withLock { state in
-                var copy = state
-                copy.attempts = [:]
-                return copy
-            })
+    /// The same context on other terms: what one of them learns or forgets, the other does too.
+    private init(sharing other: AuthenticationContext, _ change: (inout Terms) -> Void) {
+        var terms = other.terms
+        change(&terms)
+        (self.terms, state, questions, origin) = (terms, other.state, other.questions, other.origin ?? other)
     }
 
     /// The same context in all but its boot approvals.
-    package init(_ other: AuthenticationContext, bootApprovals: [Data]) {
-        (self.bootApprovals, origin, state, questions, touches) = (
-            bootApprovals, other, other.state, other.questions, other.touches
-        )
-        (sparesLastTry, presentsCombinedPIN) = (other.sparesLastTry, other.presentsCombinedPIN)
-        (prompt, memory, approvals) = (other.prompt, other.memory, other.approvals)
+    package convenience init(_ other: AuthenticationContext, bootApprovals: [Data]) {
+        self.init(sharing: other) { $0.bootApprovals = bootApprovals }
     }
 
     /// A new context like this one, which also has a security key. Use it in this one's place.
@@ -123,7 +104,9 @@ public final class AuthenticationContext: Sendable {
     public func using(_ securityKey: any SecurityKey, rememberingTouches memory: Duration = .zero)
         -> AuthenticationContext
     {
-        AuthenticationContext(like: self, touches: Touches(securityKey, remembering: memory))
+        var (terms, state) = (terms, state.withLock { $0 })
+        (terms.touches, state.attempts) = (Touches(securityKey, remembering: memory), [:])
+        return AuthenticationContext(terms, state: state)
     }
 
     /// Forgets every touch and PIN, given or remembered, and fails the operations that still wait for one, or for an approval.
@@ -136,18 +119,19 @@ public final class AuthenticationContext: Sendable {
         }
         for attempt in attempts { attempt.fail(Self.invalidation(.pinRequired)) }
         questions.withdrawAll()
-        touches?.forgetAll()
+        terms.touches?.forgetAll()
     }
 
-    package var hasPrompt: Bool { prompt != nil }
-    package var hasApprover: Bool { approvals.approver != nil }
-    package var hasSecurityKey: Bool { touches != nil }
+    package var hasPrompt: Bool { terms.prompt != nil }
+    package var hasApprover: Bool { terms.approver != nil }
+    package var hasSecurityKey: Bool { terms.touches != nil }
+    package var bootApprovals: [Data] { terms.bootApprovals }
 
     /// Asks the security key, unless the context has been invalidated since `round`.
     func touch<Answer: Sendable>(since round: Int, _ ask: @escaping @Sendable (Touches) async throws -> Answer)
         async throws -> Answer
     {
-        guard let touches else {
+        guard let touches = terms.touches else {
             throw HardwareKeyError(
                 .notApproved, "A security key is needed. Pass an AuthenticationContext that has one.")
         }
@@ -156,7 +140,7 @@ public final class AuthenticationContext: Sendable {
         }
     }
 
-    package func forgetTouch(for access: AccessControl) { touches?.forget(access.securityKeyCredential) }
+    package func forgetTouch(for access: AccessControl) { terms.touches?.forget(access.securityKeyCredential) }
 
     static func invalidation(_ code: HardwareKeyError.Code) -> HardwareKeyError {
         HardwareKeyError(code, "The authentication context was invalidated. Try again.")
@@ -169,7 +153,7 @@ public final class AuthenticationContext: Sendable {
 
     /// Drops them all, and all touches. A given PIN stays.
     package func forgetRememberedPINs() {
-        touches?.forgetAll()
+        terms.touches?.forgetAll()
         state.withLock { $0.attempts = $0.attempts.filter { $0.value.acceptedAt == nil } }
     }
 
@@ -177,12 +161,14 @@ public final class AuthenticationContext: Sendable {
     package func presenting(_ pin: PIN?, sparingLastTry: Bool = false, isCombined: Bool = false)
         -> AuthenticationContext
     {
-        AuthenticationContext(
-            presenting: pin, approvingAs: self, sparesLastTry: sparingLastTry || sparesLastTry, isCombined: isCombined)
+        var terms = terms
+        (terms.prompt, terms.pinMemory, terms.presentsCombinedPIN) = (nil, .zero, isCombined)
+        if sparingLastTry { terms.sparesLastTry = true }
+        return AuthenticationContext(terms, state: State(givenPIN: pin), questions: questions)
     }
 
     package func newPIN(forKeyNamed name: String?, replacingThatOf key: StoredKey? = nil) async throws -> PIN {
-        if prompt == nil, let pin = state.withLock(\.givenPIN) { return pin }
+        if !hasPrompt, let pin = state.withLock(\.givenPIN) { return pin }
         var request = PINRequest(
             keyName: name, publicKey: key?.publicKey?.p256, reason: "protect the key", isNew: true, previousFailure: nil
         )
@@ -196,7 +182,7 @@ public final class AuthenticationContext: Sendable {
         -> PIN
     {
         if let given = try givenPIN(for: wrappedKey) { return given }
-        if prompt != nil { try await beforeAsking() }
+        if hasPrompt { try await beforeAsking() }
         return try await ask(request, since: round)
     }
 
@@ -253,9 +239,13 @@ public final class AuthenticationContext: Sendable {
     func leave(_ attempt: PINAttempt, on wrappedKey: Data) {
         guard attempt.users.subtract(1, ordering: .relaxed).newValue == 0 else { return }
         discardIfSpent(on: wrappedKey)
-        guard memory > .zero, attempt.acceptedAt != nil else { return }
+        guard terms.pinMemory > .zero, attempt.acceptedAt != nil else { return }
         attempt.expiryTimer.withLock {
-            $0 = $0 ?? Alarm(after: memory) { [weak owner = origin ?? self] in owner?.discardIfSpent(on: wrappedKey) }
+            $0 =
+                $0
+                ?? Alarm(after: terms.pinMemory) { [weak owner = origin ?? self] in
+                    owner?.discardIfSpent(on: wrappedKey)
+                }
         }
     }
 
@@ -270,14 +260,14 @@ public final class AuthenticationContext: Sendable {
 
     /// Whether an operation that starts now takes part in `attempt`, and so shares its outcome.
     private func isOpen(_ attempt: PINAttempt, pinIsGiven: Bool) -> Bool {
-        if let acceptedAt = attempt.acceptedAt { return .now < acceptedAt + memory }
+        if let acceptedAt = attempt.acceptedAt { return .now < acceptedAt + terms.pinMemory }
         guard let failure = attempt.failure else { return true }
         return pinIsGiven && failure.hardwareKeyCode == .wrongPIN
     }
 
     private func ask(_ request: PINRequest, since round: Int) async throws -> PIN {
         let key = request.keyName.map { "the key \($0.quoted)" } ?? "the key"
-        guard let prompt else {
+        guard let prompt = terms.prompt else {
             throw HardwareKeyError(
                 .pinRequired, "A PIN is needed for \(key). Pass an AuthenticationContext that has a PIN or a prompt.")
         }

@@ -30,7 +30,7 @@ public struct Authorization: Sendable {
     private let touched = Locked<SecurityKeySecret?>(nil)
     /// What the context gave, where the store got that combined with a security key's secret.
     private let uncombinedPIN = Locked<PIN?>(nil)
-    private var needsTouch: Bool { accessControl.requiresSecurityKey && !key.authentication.presentsCombinedPIN }
+    private var needsTouch: Bool { accessControl.requiresSecurityKey && !key.authentication.terms.presentsCombinedPIN }
     private var attempt: PINAttempt? { share?.attempt }
 
     /// Takes PINs and approvals from the key's authentication context. Make one for each request that tests a store.
@@ -46,7 +46,8 @@ public struct Authorization: Sendable {
         round = key.authentication.questions.round
         // Joined at once, so that operations started together share a prompt however long they queue.
         let access = key.accessControl
-        let takesPINFromContext = key.authentication.presentsCombinedPIN ? access.has(.secret) : access.requiresPIN
+        let takesPINFromContext =
+            key.authentication.terms.presentsCombinedPIN ? access.has(.secret) : access.requiresPIN
         share = takesPINFromContext ? Share(in: key) : nil
     }
 
@@ -137,10 +138,10 @@ public struct Authorization: Sendable {
     package var needsApproval: Bool { accessControl.has(.signed) }
 
     /// Whether the try that could lock the hardware must be refused.
-    package var sparesLastTry: Bool { key.authentication.sparesLastTry }
+    package var sparesLastTry: Bool { key.authentication.terms.sparesLastTry }
 
     /// How long the hardware should accept an answer to a challenge.
-    public var approvalLifetime: Duration { key.authentication.approvals.lifetime }
+    public var approvalLifetime: Duration { key.authentication.terms.approvalLifetime }
 
     /// Gets the approver's signature over `challenge`, which is checked and in time.
     public func approval(of challenge: Data) async throws -> P256Signature {
@@ -149,9 +150,9 @@ public struct Authorization: Sendable {
     }
 
     package func approval(of challenge: Data, by signer: Signer) async throws -> P256Signature {
-        let approvals = key.authentication.approvals
+        let terms = key.authentication.terms
         let condition = accessControl.all.first { $0.kind == signer.kind }
-        guard let approver = approvals.areRelayed ? approvals.approver : try condition?.approver(for: key) else {
+        guard let approver = terms.relaysApprovals ? terms.approver : try condition?.approver(for: key) else {
             throw noApprover
         }
         let request = ApprovalRequest(

@@ -24,7 +24,7 @@ extension StoredKey {
             let make = try maker ?? store.maker(of: existing)
             try Task.checkCancellation()
             var options = options
-            if !authentication.approvals.areRelayed {
+            if !authentication.terms.relaysApprovals {
                 options.accessControl = try await options.accessControl.prepared(forKeyNamed: name, in: store)
             }
             let secrets = try await authentication.secrets(forNew: &options.accessControl, named: name, given: givenPIN)
@@ -72,7 +72,7 @@ extension AuthenticationContext {
     fileprivate func secrets(
         forNew access: inout AccessControl, named name: String?, given: PIN?, beforeAsking: () async throws -> Void
     ) async throws -> (pin: PIN?, combined: PIN?) {
-        if presentsCombinedPIN, access.has(.secret), given != nil { return (nil, given) }
+        if terms.presentsCombinedPIN, access.has(.secret), given != nil { return (nil, given) }
         var pin = access.requiresPIN ? given : nil
         let asksForPIN = access.requiresPIN && pin == nil
         if asksForPIN || access.requiresSecurityKey { try await beforeAsking() }
@@ -107,7 +107,6 @@ extension HardwareKeyStore {
 
 extension KeyOptions {
     package func check(for existing: ExistingKey?) throws {
-
         if let existing, existing.algorithm != algorithm {
             throw HardwareKeyError(
                 .invalidInput,
