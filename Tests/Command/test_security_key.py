@@ -111,6 +111,17 @@ def test_a_touch_is_remembered_only_by_name(plug_in, option, touches):
     assert token.touches == 2 + touches
 
 
+def test_a_clients_terminal_is_asked_for_both_pins_and_the_answers_serve_the_next_client(plug_in):
+    token, sh = plug_in(pin=b"9876")
+    sh.using(SSH_ASKPASS=sh.script("ask", "echo 9876"))("hwkey key create k --security-key --pin-file pin")
+    sh("hwkey key public k --format ssh > k.pub")
+    sh.start_agent("--ask-on-terminal --remember-touch 600")
+    terminal = sh.terminal("SSH_AUTH_SOCK=agent ssh-add -T k.pub")
+    assert terminal.answer("PIN for", "right PIN 4711\n").answer("own PIN", "9876\n").finish() == 0
+    sh("SSH_AUTH_SOCK=agent ssh-add -T k.pub")
+    assert token.touches == 3
+
+
 def test_a_lost_token_is_replaced_with_the_recovery_code(plug_in):
     _, sh = plug_in()
     sh("hwkey vault create --security-key; hwkey secret set s message; hwkey vault recovery-code -o code")

@@ -21,11 +21,12 @@ package final class AgentConnection: Conversation {
     }
 
     private var isForwarded: Bool { wasForwarded.withLock { $0 } }
+    private var localClient: Int32? { isForwarded ? nil : process }
 
     /// The protocol's failure has no room for a reason, so that goes to the log.
     package func respond(to message: Data) async -> Data {
         do {
-            return try await SSHAgent.$localClient.withValue(isForwarded ? nil : process) { try await answer(message) }
+            return try await answer(message)
         } catch {
             if !(error is CancellationError) { agent.log("\(error)") }
             return AgentMessage.failure
@@ -115,7 +116,8 @@ package final class AgentConnection: Conversation {
                 "A client asked the \(key.label) for a signature with SHA-1, which is broken. Use rsa-sha2-256 or rsa-sha2-512."
             )
         }
-        let signature = try await key.authenticated(by: key.stored.authentication, reason: "\(deed), for \(asker)")
+        let context = localClient.flatMap { agent.authenticationOfLocalClient?($0) } ?? agent.authentication
+        let signature = try await key.authenticated(by: context, reason: "\(deed), for \(asker)")
             .signature(forDigest: try kind.hash.digest(data))
         // It may have been locked while the PIN was being typed.
         if agent.lock.isLocked { agent.authentication.forgetRememberedPINs() }
@@ -153,7 +155,7 @@ package final class AgentConnection: Conversation {
         guard let confirm = agent.confirm else {
             throw Self.refusal("Each use of \(key) needs confirming, and this agent can't ask.")
         }
-        guard try await confirm("Let \(asker) use \(key) to \(deed)?") else {
+        guard try await confirm("Let \(asker) use \(key) to \(deed)?", localClient) else {
             throw Self.refusal("The use of \(key) was not confirmed.")
         }
     }

@@ -32,7 +32,10 @@ extension Home {
         var agent = sshAgent(only: names ?? [], checkingCredentials: Self.checkCredentials) { log($0.inSwift) }
         agent.otherAgent = otherAgent?.filePath
         agent.signsAnythingForwarded = signsAnythingForwarded
-        (agent.confirm, agent.confirmsEveryKey) = (confirm, confirm != nil && confirmsEveryKey)
+        if let confirm {
+            agent.confirm = { question, _ in try await confirm(question) }
+            agent.confirmsEveryKey = confirmsEveryKey
+        }
         try await Self.listening(at: socket, agent.serve)
     }
 

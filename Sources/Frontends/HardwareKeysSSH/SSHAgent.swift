@@ -8,11 +8,12 @@ package struct SSHAgent: Sendable {
 
     package typealias NameSearch = @Sendable () async throws -> [String]
 
-    /// While a request is being answered, the process that made it. Nil on a forwarded connection.
-    @TaskLocal package static var localClient: Int32?
-
     /// Asks the user a question before a signature. Without it, a key that needs confirming is never used.
-    package var confirm: (@Sendable (String) async throws -> Bool)?
+    ///
+    /// It gets the client's process, or nil on a forwarded connection.
+    package var confirm: (@Sendable (String, _ localClient: Int32?) async throws -> Bool)?
+    /// The keys' authentication context for a client on this machine, if that is asked in a way of its own.
+    package var authenticationOfLocalClient: (@Sendable (Int32) -> AuthenticationContext)?
     package var confirmsEveryKey = false
     /// The socket of an agent that gets the requests for other keys.
     package var otherAgent: String?

@@ -96,6 +96,14 @@ public final class AuthenticationContext: Sendable {
         self.init(sharing: other) { $0.bootApprovals = bootApprovals }
     }
 
+    /// The same context, with its questions put to the user in another place.
+    package func asking(through prompt: @escaping Prompt, securityKey: any SecurityKey) -> AuthenticationContext {
+        AuthenticationContext(sharing: self) {
+            $0.prompt = prompt
+            $0.touches?.token = securityKey
+        }
+    }
+
     /// A new context like this one, which also has a security key. Use it in this one's place.
     ///
     /// - Parameters:

@@ -1,9 +1,9 @@
 import FoundationEssentials
 import HardwareKeysSystem
 
-/// A context's security key, and the touches that it was told to remember.
-final class Touches: Sendable {
-    private let token: any SecurityKey
+/// A context's security key, and the touches that it was told to remember. Its copies share those.
+struct Touches: Sendable {
+    var token: any SecurityKey
     private let memory: Duration
     private let remembered = Locked<[Data: (secret: SecurityKeySecret, until: ContinuousClock.Instant, timer: Alarm)]>(
         [:])
@@ -21,7 +21,7 @@ final class Touches: Sendable {
             if let known = remembered.withLock({ $0[stored] }), .now < known.until { return known.secret }
             let secret = try await SecurityKeySecret.obtain(stored, from: token, to: purpose)
             guard memory > .zero, !Task.isCancelled else { return secret }
-            let timer = Alarm(after: memory) { [weak self] in self?.forget(stored) }
+            let timer = Alarm(after: memory) { [weak remembered] in remembered?.withLock { $0[stored] = nil } }
             remembered.withLock { $0.updateValue((secret, .now + memory, timer), forKey: stored) }?.timer.cancel()
             return secret
         }

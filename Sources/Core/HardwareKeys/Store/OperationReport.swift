@@ -32,6 +32,7 @@ public struct OperationReport: Sendable, CustomStringConvertible {
 
 /// Collects the hardware's commands for the call that is being observed.
 package final class OperationTrace: Sendable {
+    /// It cannot be an argument: it passes through the public methods of stores that others write.
     @TaskLocal package static var current: OperationTrace?
 
     fileprivate let commands = Locked<[String]>([])

@@ -104,7 +104,7 @@ private func listHosts(_ call: Invocation) async throws {
 private func answer(_ call: Invocation) async throws {
     let (authority, output) = (try call.authority(), try call.output(.binary()))
     let (answer, outcome) = try await authority.answer(wording: \.inShell) {
-        let patience = call.has(.timeout) ? call.home.lockTimeout : .seconds(30)
+        let patience = call.timeout ?? .seconds(30)
         return (try await offload { try readMessage(within: patience) }, try await call.authorityRegistry())
     }
     try output.finish(with: answer)

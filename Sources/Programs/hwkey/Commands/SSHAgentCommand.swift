@@ -48,18 +48,27 @@ extension Invocation {
 
 private func serveSSH(_ call: Invocation) async throws {
     let memory = Duration.seconds(try call.number(.rememberPIN, in: 0...31_536_000) ?? 60)
-    var agent = call.home.authenticated(by: try call.authentication(remembering: memory)).sshAgent(
+    let (context, asksOnTerminal) = (try call.authentication(remembering: memory), call.has(.askOnTerminal))
+    var agent = call.home.authenticated(by: context).sshAgent(
         only: call.values(of: .servedKey), checkingCredentials: call.checkCredentials, log: Console.log)
     agent.signsAnythingForwarded = call.has(.signAnything)
     agent.otherAgent = call[.proxy]
     guard agent.otherAgent != "" else {
         throw HardwareKeyError.usage("--proxy is empty. Name the other agent's socket.")
     }
-    if call.has(.askOnTerminal) { Console.preferTerminal { SSHAgent.localClient.flatMap(File.terminal(heldBy:)) } }
+    if asksOnTerminal {
+        agent.authenticationOfLocalClient = { client in
+            context.asking(
+                through: { try await PINEntry.ask($0, at: .dialog(client: client)) },
+                securityKey: PINEntry.securityKey(askedAt: .dialog(client: client), timeout: call.timeout))
+        }
+    }
     agent.confirmsEveryKey = call.has(.confirm)
-    guard !call.has(.confirm) || Console.canAsk || call.has(.askOnTerminal) else { throw Console.noWayToConfirm }
-    let patience = Duration.seconds(try call.number(.timeout, in: 1...86400) ?? 60)
-    agent.confirm = { try await Console.confirm($0, within: patience) }
+    guard !call.has(.confirm) || Console.canAsk || asksOnTerminal else { throw Console.noWayToConfirm }
+    agent.confirm = { question, client in
+        try await Console.confirm(
+            question, at: .dialog(client: asksOnTerminal ? client : nil), within: call.timeout ?? .seconds(60))
+    }
     let listener = try call.listen { "The agent is listening. Set SSH_AUTH_SOCK to \($0)." }
     try await agent.serve(on: listener)
 }

@@ -45,7 +45,7 @@ extension Invocation {
         case .file(let path): try await .sqlite(at: URL(literalPath: path), timeout: home.lockTimeout)
         case .postgres(let connection):
             try await .open(
-                connection, connectingWithin: has(.timeout) ? home.lockTimeout : .seconds(10),
+                connection, connectingWithin: timeout ?? .seconds(10),
                 timeout: home.lockTimeout, creating: creating)
         }
     }

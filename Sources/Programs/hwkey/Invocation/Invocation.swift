@@ -11,6 +11,8 @@ import Synchronization
 /// One run of a command: its arguments, and the files, keys and TPM that they name.
 final class Invocation: Sendable {
     let home: Home
+    /// Nil unless --timeout was given.
+    let timeout: Duration?
     private let arguments: Arguments
     let hasUsedStandardInput = Atomic(false)
     private let givenPIN = Locked<PIN?>(nil)
@@ -20,10 +22,10 @@ final class Invocation: Sendable {
     init(_ arguments: Arguments) throws {
         self.arguments = arguments
         func option(_ option: Option) -> String? { arguments.options[option.name]?.first }
-        let seconds = try Self.number(option(.timeout), "--timeout", in: 1...86400)
+        timeout = try Self.number(option(.timeout), "--timeout", in: 1...86400).map(Duration.seconds)
         guard option(.home) != "" else { throw HardwareKeyError.usage("--home is empty. Name a folder.") }
         home = try Home(
-            at: option(.home).map(URL.init(literalPath:)), tpm: option(.tpm), timeout: seconds.map(Duration.seconds))
+            at: option(.home).map(URL.init(literalPath:)), tpm: option(.tpm), timeout: timeout)
         home.directTPM?.ownerPassword = { [weak self] in try await self?.ownerPassword() }
     }
 
@@ -84,28 +86,16 @@ final class Invocation: Sendable {
     func authentication(reusesPIN: Bool = true, remembering memory: Duration? = nil) throws -> AuthenticationContext {
         let pin = try pin()
         let newPIN = try readPIN(.newPINFile) ?? (reusesPIN ? pin : nil)
+        let place: Console.Place = memory == nil ? .ownTerminal : .dialog(client: nil)
         return AuthenticationContext(
             pin: pin, remembering: memory ?? .zero,
             prompt: { request in
                 if request.isNew, let newPIN { return newPIN }
-                return try await PINEntry.ask(request, prefersAskpass: memory != nil)
+                return try await PINEntry.ask(request, at: place)
             }, approver: Environment.approver(command: self[.approverCommand])
         ).using(
-            try securityKey(prefersAskpass: memory != nil),
+            PINEntry.securityKey(askedAt: place, timeout: timeout),
             rememberingTouches: .seconds(try number(.rememberTouch, in: 0...86400) ?? 0))
-    }
-
-    private func securityKey(prefersAskpass: Bool) throws -> any SecurityKey {
-        let unavailable = HardwareKeyError(
-            .notApproved, "The security key needs its own PIN, and there is no terminal to ask on. Set SSH_ASKPASS.")
-        return Program.securityKey(timeout: try number(.timeout, in: 1...86400).map(Duration.seconds)) {
-            try await Console.askSecret(
-                "The security key's own PIN", prefersAskpass: prefersAskpass, unavailable: unavailable
-            )
-            .map(PIN.init(bytes:))
-        } announce: {
-            Console.prompt($0)
-        }
     }
 
     /// The home, with PINs and approvals as the options and the terminal give them.

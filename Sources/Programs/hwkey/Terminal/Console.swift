@@ -9,6 +9,15 @@ import HardwareKeysSystem
 
 /// Messages to the person at the keyboard, and secrets from them.
 enum Console {
+    /// Where a question is put first. It goes to the other place if that one is missing.
+    enum Place {
+        case ownTerminal
+        /// For a server, whose terminal nobody watches. A terminal that `client` holds comes before both.
+        case dialog(client: Int32?)
+
+        fileprivate var isServers: Bool { if case .dialog = self { true } else { false } }
+    }
+
     private static let gate = Gate()
 
     private static let style = Locked((isQuiet: false, failsInJSON: false))
@@ -56,21 +65,20 @@ enum Console {
     /// Asks without echo on the terminal, or through SSH_ASKPASS. Nil when cancelled.
     ///
     /// - Parameters:
-    ///   - prefersAskpass: For a server, whose terminal nobody watches.
     ///   - allowsSeveralLines: Whether all that an askpass program prints is the answer, not just its first line.
     ///   - unavailable: Thrown when there is no way to ask.
     static func askSecret(
-        _ question: String, prefersAskpass: Bool = false, allowsSeveralLines: Bool = false,
+        _ question: String, at place: Place = .ownTerminal, allowsSeveralLines: Bool = false,
         unavailable: HardwareKeyError
     ) async throws -> SecretBuffer? {
         try await gate.pass {
             let askpass = Askpass()
-            if let terminal = terminal(before: askpass, prefersAskpass: prefersAskpass) {
+            if let terminal = terminal(at: place, before: askpass) {
                 return try await offload { try readLine(question, on: terminal) }
             }
             guard let askpass else { throw unavailable }
             do {
-                return try await askpass.ask(question, firstLineOnly: !allowsSeveralLines, forServer: prefersAskpass)
+                return try await askpass.ask(question, firstLineOnly: !allowsSeveralLines, forServer: place.isServers)
             } catch let error as HardwareKeyError {
                 throw HardwareKeyError(unavailable.code, "SSH_ASKPASS failed. \(error.message)")
             }
@@ -81,29 +89,24 @@ enum Console {
         .notApproved, "There is no way to ask for confirmation. Set SSH_ASKPASS, or give --ask-on-terminal.")
 
     /// A server's question. Anything but yes is no, and so is silence, since all other questions wait for this one.
-    static func confirm(_ question: String, within timeout: Duration) async throws -> Bool {
+    static func confirm(_ question: String, at place: Place, within timeout: Duration) async throws -> Bool {
         try await gate.pass {
-            try await cancelling(after: timeout) { try await askYesOrNo(question) } ?? false
+            try await cancelling(after: timeout) { try await askYesOrNo(question, at: place) } ?? false
         }
     }
 
-    private static func askYesOrNo(_ question: String) async throws -> Bool {
+    private static func askYesOrNo(_ question: String, at place: Place) async throws -> Bool {
         let askpass = Askpass()
-        if let terminal = terminal(before: askpass, prefersAskpass: true) {
+        if let terminal = terminal(at: place, before: askpass) {
             return isYes(try await offload { try readLine(question + " Type yes", on: terminal) })
         }
         guard let askpass else { throw noWayToConfirm }
         return try await askpass.confirm(question)
     }
 
-    /// Has each question go to the terminal that `find` gives at that moment, if it gives one.
-    static func preferTerminal(_ find: @escaping @Sendable () -> File?) { findPreferredTerminal.withLock { $0 = find } }
-
-    private static let findPreferredTerminal = Locked<(@Sendable () -> File?)?>(nil)
-
-    private static func terminal(before askpass: Askpass?, prefersAskpass: Bool) -> File? {
-        if let preferred = findPreferredTerminal.withLock({ $0 })?() { return preferred }
-        let skipsTerminal = askpass.map { prefersAskpass || $0.isPreferred } ?? false
+    private static func terminal(at place: Place, before askpass: Askpass?) -> File? {
+        if case .dialog(let client?) = place, let held = File.terminal(heldBy: client) { return held }
+        let skipsTerminal = askpass.map { place.isServers || $0.isPreferred } ?? false
         return skipsTerminal ? nil : terminal
     }
 

@@ -4,7 +4,7 @@ import HardwareKeysProgram
 import HardwareKeysSystem
 
 enum PINEntry {
-    static func ask(_ request: PINRequest, prefersAskpass: Bool) async throws -> PIN? {
+    static func ask(_ request: PINRequest, at place: Console.Place) async throws -> PIN? {
         let key = request.keyName?.quoted ?? "the key"
         let option = request.replacesPIN ? "--new-pin-file" : "--pin-file"
         let remedy = request.isNew ? "Give a new one with \(option)" : "Give \(option)"
@@ -12,7 +12,7 @@ enum PINEntry {
             .pinRequired,
             "A PIN is needed for \(key), and there is no terminal to ask on. \(remedy), or set SSH_ASKPASS.")
         func ask(_ question: String) async throws -> PIN? {
-            try await Console.askSecret(question, prefersAskpass: prefersAskpass, unavailable: unavailable).map(
+            try await Console.askSecret(question, at: place, unavailable: unavailable).map(
                 PIN.init(bytes:))
         }
         guard request.isNew else { return try await ask(question(for: request)) }
@@ -23,6 +23,17 @@ enum PINEntry {
             throw HardwareKeyError(.pinRequired, "The two PINs differ. Nothing was changed; try again.")
         }
         return first
+    }
+
+    static func securityKey(askedAt place: Console.Place, timeout: Duration?) -> any SecurityKey {
+        let unavailable = HardwareKeyError(
+            .notApproved, "The security key needs its own PIN, and there is no terminal to ask on. Set SSH_ASKPASS.")
+        return Program.securityKey(timeout: timeout) {
+            try await Console.askSecret("The security key's own PIN", at: place, unavailable: unavailable).map(
+                PIN.init(bytes:))
+        } announce: {
+            Console.prompt($0)
+        }
     }
 
     /// For one unlocking, in which it may be asked again after a wrong PIN.
