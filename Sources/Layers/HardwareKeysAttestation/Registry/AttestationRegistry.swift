@@ -68,10 +68,12 @@ public protocol AttestationRegistry: Sendable {
 
     /// Bars a key from every app for good. Throws `notFound` if it is not registered.
     func revoke(keyID: String) async throws
+
+    /// Whether any host is revoked, so that a TPM key without a host id may be that one's. False if it keeps no hosts.
+    func hasRevokedHost() async throws -> Bool
 }
 
 extension AttestationRegistry {
-
     /// Makes and remembers a challenge that can be used once: 43 characters of Base64url.
     public func makeChallenge(lifetime: Duration = .seconds(300)) async throws -> String {
         var challenge = "-"
@@ -123,7 +125,7 @@ extension AttestationVerifier {
             of: assertion, clientDataHash: hash, from: key.publicKey, isApples: isApples)
         guard key.hostID != nil || !policy.requiresHostID else { throw HardwareKeyError.missingHostID }
         if key.hostID == nil, !isApples, !policy.allowsMissingHostID,
-            try await (registry as? any HostRegistry)?.hasRevokedHost() == true
+            try await registry.hasRevokedHost()
         {
             throw HardwareKeyError.hostCannotBeRevoked  // It may be that host's.
         }

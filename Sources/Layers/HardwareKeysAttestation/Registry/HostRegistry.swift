@@ -48,9 +48,6 @@ public protocol HostRegistry: AttestationRegistry {
     /// - Returns: Whether the host was known.
     @discardableResult
     func revoke(hostID: String) async throws -> Bool
-
-    /// Whether any host is revoked. By default it looks through ``hosts()``.
-    func hasRevokedHost() async throws -> Bool
 }
 
 extension HostRegistry {

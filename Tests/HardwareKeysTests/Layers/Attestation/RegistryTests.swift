@@ -58,7 +58,8 @@ struct RegistryTests {
     }
 
     private func check(
-        _ counter: UInt32, _ challenge: String, in registry: SQLRegistry, clientData: Data? = nil, window: Int = 0
+        _ counter: UInt32, _ challenge: String, in registry: some AttestationRegistry, clientData: Data? = nil,
+        window: Int = 0
     )
         async throws
     {
@@ -72,6 +73,39 @@ struct RegistryTests {
             .encoded
         try await verifier.check(
             assertion: assertion, clientData: clientData, challenge: challenge, keyID: key.keyID, in: registry)
+    }
+
+    @Test func aRegistryThatWrapsAnotherStillBarsAKeyThatMayBeARevokedHosts() async throws {
+        struct Wrapper: AttestationRegistry {
+            let base: any AttestationRegistry
+
+            func add(challenge: String, expiring: Date) async throws {
+                try await base.add(challenge: challenge, expiring: expiring)
+            }
+            func add(_ key: RegisteredKey, using challenge: String, at now: Date) async throws {
+                try await base.add(key, using: challenge, at: now)
+            }
+            func accept(_ counter: UInt32, of key: RegisteredKey, window: Int, using challenge: String, at now: Date)
+                async throws
+            {
+                try await base.accept(counter, of: key, window: window, using: challenge, at: now)
+            }
+            func admitWithoutCounter(_ key: RegisteredKey, using challenge: String, at now: Date) async throws {
+                try await base.admitWithoutCounter(key, using: challenge, at: now)
+            }
+            func key(id keyID: String, appID: String) async throws -> RegisteredKey? {
+                try await base.key(id: keyID, appID: appID)
+            }
+            func keys() async throws -> [RegisteredKey] { try await base.keys() }
+            func revoke(keyID: String) async throws { try await base.revoke(keyID: keyID) }
+            func hasRevokedHost() async throws -> Bool { try await base.hasRevokedHost() }
+        }
+        try await withRegistry("sqlite") { registry, _ in
+            let wrapper = Wrapper(base: registry)
+            try await check(1, wrapper.makeChallenge(), in: wrapper)
+            try await registry.revoke(hostID: Data(count: 32).hex, unseen: true)
+            await expectError(.missingHostID) { try await check(2, wrapper.makeChallenge(), in: wrapper) }
+        }
     }
 
     @Test(arguments: kinds) func eachRejectionHasItsReasonAndChangesNothing(kind: String) async throws {
