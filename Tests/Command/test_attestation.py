@@ -1,5 +1,7 @@
 import base64
+import contextlib
 import json
+import sqlite3
 import subprocess
 
 import cbor2
@@ -75,7 +77,9 @@ def test_rejections(host):
     host.says(command, "has been used", 1)
 
     late = check(host, key_id, "--lifetime 1")
-    host.says(f"sleep 1.1; {late}", "expired", 1)
+    with contextlib.closing(sqlite3.connect(host.folder / "home/registry.sqlite")) as registry, registry:
+        registry.execute("UPDATE hwkey_challenges SET expires = expires - 1000")  # A second passes.
+    host.says(late, "expired", 1)
     overtaken = check(host, key_id)
     host("mkdir old; cp assertion data old")
     host.says(check(host, key_id), "Its counter is 3")

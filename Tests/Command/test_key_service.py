@@ -68,6 +68,7 @@ def test_boot_states_authorities_and_approvers(served, sh):
 
 
 def test_a_whole_signature_through_a_warm_service_is_one_command(served, tpm):
+    # The pause is what is tested: after it, any other store would have unloaded the key.
     served("hwkey key create k; hwkey sign k message; sleep 1.2")
     assert tpm.count(lambda: served("hwkey sign k message")) == 1
 

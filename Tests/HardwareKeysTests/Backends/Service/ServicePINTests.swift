@@ -89,6 +89,7 @@ struct ServicePINTests {
             let signing = Task { try await key.signature(for: message) }
             try await stall.waitUntilReached()
             signing.cancel()
+            // A slow TPM: a client that heeded the cancellation would be gone before the answer.
             try await Task.sleep(for: Wait.cancellationDelay * 3)
             stall.release()
             await expectError(.wrongPIN) { try await signing.value }

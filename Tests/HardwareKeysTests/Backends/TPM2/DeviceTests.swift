@@ -32,7 +32,7 @@ struct DeviceTests {
         let context = AuthenticationContext(
             pin: try PIN("twelve or more"),
             approver: { request in
-                try await Task.sleep(for: .milliseconds(1200))
+                try await Task.sleep(for: .milliseconds(1200))  // An approver slower than the store's idle time.
                 return try await phone.signature(for: request.challenge)
             })
         let access = AccessControl(

@@ -99,9 +99,11 @@ struct PINTests {
 
         let brief = made.authenticated(by: prompter.context(remembering: .milliseconds(20)))
         _ = try await brief.signature(for: message)
-        try await Task.sleep(for: .milliseconds(40))
-        _ = try await brief.signature(for: message)
-        #expect(prompter.count == 4)
+        let isAskedAgain = try await eventually {
+            _ = try await brief.signature(for: message)
+            return prompter.count == 4
+        }
+        #expect(isAskedAgain)
 
         let given = try AuthenticationContext.pin("1")
         given.invalidate()
