@@ -28,7 +28,6 @@ struct FleetTests {
             try await authority.admit(hostID: id, with: admission, in: registry)
             #expect(try await [renew(), renew(), renew([.force, .newKey])] == [true, false, true])
             #expect(try await home.keys.key(named: "web")?.publicKey == P256PublicKey(parsing: Data(contentsOf: file)))
-            #expect(try await authority.hosts(in: registry).map(\.admission) == [admission])
 
             try await authority.revoke(hostID: id, in: registry)
             #expect(await #expect(throws: HardwareKeyError.self) { try await renew(.force) }?.code == .revokedHost)

@@ -151,7 +151,8 @@ extension FuzzTarget {
             let key = try TPM2KeyStore().attributes(ofWrappedKey: fixture("home/keys/sign-only.key")).publicKey
             let counter = try verifier.get().verify(
                 assertion: input, clientDataHash: fixture("assertion-data").clientDataHash, from: key,
-                previousCounter: 0)
+                previousCounter: 0
+            ).counter
             try require(counter == 1, "no counter is forged")
         })
 

@@ -1,7 +1,7 @@
 package import HardwareKeysErrors
 
 extension NextStep {
-    package static let handOver = NextStep("handOver(_:to:)")
+    package static let handOver = NextStep("hwkey hand-over")
     package static let serverUser = NextStep("serverUser:")
     package static let tenant = NextStep("tenant:")
 }

@@ -3,7 +3,7 @@ import HardwareKeys
 import HardwareKeysEncoding
 
 /// Whom the key service takes a client for, and so whose keys that client can use.
-public struct ServiceCaller: Hashable, Sendable, CustomStringConvertible {
+package struct ServiceCaller: Hashable, Sendable, CustomStringConvertible {
     private enum Identity: Hashable {
         case user(UInt32)
         /// Bytes, because strings that differ can be equal.
@@ -16,7 +16,7 @@ public struct ServiceCaller: Hashable, Sendable, CustomStringConvertible {
     private let identity: Identity
 
     /// The processes that run under a user id. The ids that systemd's `DynamicUser=` hands out are refused.
-    public static func user(_ id: UInt32) throws -> Self {
+    package static func user(_ id: UInt32) throws -> Self {
         guard !dynamicUsers.contains(id) else {
             throw HardwareKeyError(
                 .hardwarePermissionDenied,
@@ -28,13 +28,13 @@ public struct ServiceCaller: Hashable, Sendable, CustomStringConvertible {
     }
 
     /// Everyone who can reach the socket that is served under this name. No tenant is the same as any user.
-    public static func tenant(_ name: String) throws -> Self {
+    package static func tenant(_ name: String) throws -> Self {
         try Limit.checkName(name, "tenant's name")
         return Self(identity: .tenant(name.utf8Data))
     }
 
     /// Such as `user 1000` or `tenant "web"`.
-    public var description: String {
+    package var description: String {
         switch identity {
         case .user(let id): "user \(id)"
         case .tenant(let name): "tenant \(String(decoding: name, as: UTF8.self).quoted)"

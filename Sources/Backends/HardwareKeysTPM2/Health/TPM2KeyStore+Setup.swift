@@ -8,7 +8,7 @@ extension TPM2KeyStore {
     /// Where ``setUp(ownerPassword:)`` found or put the storage root key (SRK).
     public struct Setup: Sendable, Codable, Equatable {
         /// The persistent handle: 0x81000001, unless another key was there.
-        public let handle: UInt32
+        package let handle: UInt32
         /// False when it was there already.
         public let isNew: Bool
     }

@@ -19,7 +19,7 @@ extension Home {
         package internal(set) var advice: [Explanation] = []
         package internal(set) var notes: [Explanation] = []
         /// False when all of it was there already.
-        public internal(set) var changed = false
+        package internal(set) var changed = false
     }
 
     /// Brings back all of a ``backup(thisTPMOnly:)`` that works on this home's hardware. If it throws, the home is as it was.

@@ -1,9 +1,9 @@
-public import FoundationEssentials
+package import FoundationEssentials
 import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysProvenance
 import HardwareKeysSealedStorage
-public import HardwareKeysService
+package import HardwareKeysService
 import HardwareKeysSystem
 
 extension Home {
@@ -15,14 +15,8 @@ extension Home {
     ///   - file: A key's `dataRepresentation`, a vault's record, or a ``backup(thisTPMOnly:)`` of a whole home, from this hardware.
     ///   - caller: Who gets it.
     ///   - previousOwner: The caller that has it now. Nil if it was made without the service.
+    ///   - say: Told what a backup holds, since whoever made it chose that.
     /// - Returns: The same kind of file, for that caller to use through the service.
-    public func handOver(_ file: Data, to caller: ServiceCaller, from previousOwner: ServiceCaller? = nil) async throws
-        -> Data
-    {
-        try await handOver(file, to: caller, from: previousOwner) { _ in }
-    }
-
-    /// - Parameter say: Told what a backup holds, since whoever made it chose that.
     package func handOver(
         _ file: Data, to caller: ServiceCaller, from previousOwner: ServiceCaller?,
         say: @escaping Log

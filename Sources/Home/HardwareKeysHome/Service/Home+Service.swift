@@ -1,4 +1,4 @@
-public import FoundationEssentials
+import FoundationEssentials
 import HardwareKeys
 import HardwareKeysEncoding
 package import HardwareKeysService
@@ -9,20 +9,9 @@ extension Home {
     /// How long after its last use a key stays loaded, so that the next signature is one command.
     private static let warmTime = Duration.seconds(300)
 
-    /// Is the key service for this home's store until the task is cancelled. Its clients are `ServiceKeyStore`s.
+    /// The key service for this home's store. The home's vault seals each key to its caller, and is made with the first key.
     ///
-    /// The home's vault seals each key to its caller, and is made with the first key. Nothing else is stored.
-    ///
-    /// - Parameters:
-    ///   - socket: Where to listen. Every user who can reach that place can connect, but to a tenant's only its owner and group.
-    ///   - tenant: Makes all clients one caller of this name. By default each user id is a caller.
-    ///   - log: Told the caller, operation, key and outcome of each request. It never gets a secret.
-    public func serveKeys(at socket: URL, tenant: String? = nil, log: @escaping @Sendable (String) -> Void) async throws
-    {
-        let server = try keyServer(tenant: tenant) { log($0.inSwift) }
-        try await Self.listening(at: socket, for: tenant == nil ? .everyone : .ownerAndGroup, server.serve)
-    }
-
+    /// - Parameter tenant: Makes all clients one caller of this name. With nil, each user id is a caller.
     package func keyServer(tenant: String?, log: @escaping Log) throws -> KeyServer {
         let server = KeyServer(sealer: try keySealer(log: log), tenant: try tenant.map(ServiceCaller.tenant), log: log)
         directTPM?.prepareToServe(keepingKeysLoadedFor: Self.warmTime)

@@ -48,7 +48,7 @@ extension AttestationAuthority {
     }
 
     /// Takes only the keys on the allow-list from now on, whatever their manufacturers certify. It replaces ``restrict(to:)``.
-    public func restrictToAllowList() throws { try restrict(to: .allowList) }
+    package func restrictToAllowList() throws { try restrict(to: .allowList) }
 
     /// The one kind of key that manufacturers' certificates are taken for. The first host that enrolls by one decides it.
     func usualKind() throws -> EndorsementKeyKind? {

@@ -23,7 +23,7 @@ public struct BootLog: Sendable {
     }
 
     /// The values that the log leads to, by bank (`sha256`) and register.
-    public let registers: [String: [Int: Data]]
+    package let registers: [String: [Int: Data]]
     /// All measurements, in order.
     public let events: [Event]
     /// The firmware's version, if it measured that as text.

@@ -40,13 +40,13 @@ extension AttestationAuthority {
     }
 
     /// A host that has enrolled, is admitted or was revoked.
-    public struct Host: Sendable {
+    package struct Host: Sendable {
         /// The SHA-256 of its endorsement key, in hex.
-        public let hostID: String
+        package let hostID: String
         /// Nil unless it is admitted.
-        public internal(set) var admission: Admission?
+        package internal(set) var admission: Admission?
         /// Whether it has been revoked.
-        public internal(set) var isRevoked = false
+        package internal(set) var isRevoked = false
         /// The last TLS certificate that it was given, as DER.
         package internal(set) var lastCertificate: Data?
     }

@@ -50,7 +50,7 @@ extension AttestationAuthority {
     }
 
     /// All that this authority or the registry knows of, by id.
-    public func hosts(in registry: SQLRegistry) async throws -> [Host] {
+    package func hosts(in registry: SQLRegistry) async throws -> [Host] {
         var hosts = Dictionary(try await registry.authoritysHosts().map { ($0.hostID, $0) }) { first, _ in first }
         let (seen, revoked) = try await offload {
             (try FileSystem.names(in: files.sightings), try FileSystem.names(in: files.revokedHosts))

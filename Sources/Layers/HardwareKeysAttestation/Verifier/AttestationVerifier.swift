@@ -50,19 +50,9 @@ public struct AttestationVerifier: Sendable {
         }
     }
 
-    /// Checks an assertion, and returns its counter for you to store.
+    /// Checks an assertion. Store the counter of the result, for the next one.
     public func verify(assertion: Data, clientDataHash: Data, from key: P256PublicKey, previousCounter: UInt32) throws
-        -> UInt32
-    {
-        try verifiedAssertion(assertion, clientDataHash: clientDataHash, from: key, previousCounter: previousCounter)
-            .counter
-    }
-
-    /// Checks an assertion, and returns all that it says.
-    public func verifiedAssertion(
-        _ assertion: Data, clientDataHash: Data, from key: P256PublicKey, previousCounter: UInt32
-    )
-        throws -> VerifiedAssertion
+        -> VerifiedAssertion
     {
         let data = try authenticatorData(of: assertion, clientDataHash: clientDataHash, from: key, isApples: nil).data
         guard data.counter > previousCounter else { throw HardwareKeyError.replayed }

@@ -128,7 +128,7 @@ public struct Keychain: Sendable {
     }
 
     /// This service's names and values as they are at one moment, sorted by name.
-    public func allSecrets() async throws -> [(name: String, value: SecretBytes)] {
+    package func allSecrets() async throws -> [(name: String, value: SecretBytes)] {
         try await secrets(ofAllServices: false).map { ($0.item.name, $0.value) }
     }
 
@@ -142,7 +142,7 @@ public struct Keychain: Sendable {
     }
 
     /// Every item in the file, sorted by service and name.
-    public func itemsOfAllServices() async throws -> [Item] {
+    package func itemsOfAllServices() async throws -> [Item] {
         try await access(.read) { try $0?.items() ?? [] }
             .map { (key: Array($0.service.utf8) + [0] + $0.name.utf8, item: $0) }
             .sorted { $0.key.lexicographicallyPrecedes($1.key) }.map(\.item)

@@ -11,7 +11,7 @@ public final class Vault: Sendable {
     /// What a vault's record says of it. Reading it needs no hardware, and so is not authenticated.
     public struct Status: Sendable, Equatable {
         /// Starts at 1, and rises with each rotation.
-        public let generation: Int
+        package let generation: Int
         /// The conditions for unlocking.
         public let accessControl: AccessControl
         /// Whether the vault can outlive its hardware.
@@ -116,7 +116,7 @@ public final class Vault: Sendable {
     }
 
     /// Whether the data keys are in this process's memory. Those of an unlocked session never are.
-    public var isUnlocked: Bool { session.isUnlocked }
+    package var isUnlocked: Bool { session.isUnlocked }
 
     /// Meets the access control now, rather than on first use.
     public func unlock() async throws { _ = try await store.observing("vault.unlock", dataKeys) }

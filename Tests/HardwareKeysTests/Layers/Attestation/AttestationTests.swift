@@ -63,7 +63,8 @@ struct AttestationTests {
                     let assertion = try await host.generateAssertion(keyID, appID: "app", clientDataHash: fleet.hash)
                     counter = try fleet.verifier().verify(
                         assertion: assertion, clientDataHash: fleet.hash, from: #require(key.publicKey),
-                        previousCounter: counter)
+                        previousCounter: counter
+                    ).counter
                 }
             }
             #expect(counter == 4 && !tpm.tap.commands.contains("0x137") && !tpm.tap.commands.contains("0x134"))
@@ -229,7 +230,8 @@ struct AttestationTests {
             let assertion = try await AttestationService(at: scratch.url, store: store).generateAssertion(
                 key, appID: "app", clientDataHash: hash)
             return try verifier.verify(
-                assertion: assertion, clientDataHash: hash, from: key.publicKey, previousCounter: 0)
+                assertion: assertion, clientDataHash: hash, from: key.publicKey, previousCounter: 0
+            ).counter
         }
         #expect(counters.sorted() == Array(1...20))
         try Data().write(

@@ -121,6 +121,7 @@ extension CBOR {
             )
             let (assertion, hash) = (try vector.assertion.bytes, try vector.clientData.bytes.clientDataHash)
             let counter = try verifier.verify(assertion: assertion, clientDataHash: hash, from: key, previousCounter: 0)
+                .counter
             #expect(counter == vector.counter.number)
             await expectError(.replayedAssertion) {
                 try verifier.verify(assertion: assertion, clientDataHash: hash, from: key, previousCounter: counter)

@@ -164,8 +164,8 @@ struct RegistryTests {
         ])
         let data = try AuthenticatorData.assertion(appID: key.appID, counter: 7) + details.encoded
         let signature = try signer.signature(for: Hash.sha256.digest(data + message.clientDataHash)).derRepresentation
-        let found = try verifier.verifiedAssertion(
-            CBOR.map(["signature": .bytes(signature), "authenticatorData": .bytes(data)]).encoded,
+        let found = try verifier.verify(
+            assertion: CBOR.map(["signature": .bytes(signature), "authenticatorData": .bytes(data)]).encoded,
             clientDataHash: message.clientDataHash, from: key.publicKey, previousCounter: 6)
         #expect(found.counter == 7 && found.bundleVersion == "2.1" && found.validationCategory == 4)
     }
