@@ -135,8 +135,12 @@ extract_public_symbols() {
     for library in $(swift package describe --type json | python3 -c \
         'import json, sys; print(*(p["name"] for p in json.load(sys.stdin)["products"] if "library" in p["type"]))'); do
         mkdir -p "$graphs/$library"
-        reexported=()
-        if [[ $library == HardwareKeys ]]; then reexported=(-experimental-allowed-reexported-modules=HardwareKeysErrors); fi
+        # These modules are no products, and users get their symbols from the one that re-exports them.
+        case $library in
+            HardwareKeys) reexported=(-experimental-allowed-reexported-modules=HardwareKeysErrors) ;;
+            HardwareKeysKit) reexported=('-experimental-allowed-reexported-modules=HardwareKeysSSH,HardwareKeysPKCS11,HardwareKeysCredentials') ;;
+            *) reexported=() ;;
+        esac
         "$(dirname "$(realpath "$(command -v swiftc)")")/swift-symbolgraph-extract" -module-name "$library" -target "$target" \
             -I "$modules" "${includes[@]}" -module-cache-path .build/symbol-cache -minimum-access-level public \
             -emit-extension-block-symbols -skip-synthesized-members "${reexported[@]}" -output-dir "$graphs/$library"
