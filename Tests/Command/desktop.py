@@ -106,7 +106,23 @@ class Caller:
         return self.bus.send_and_get_reply(message_bus.NameHasOwner("org.freedesktop.secrets")).body[0]
 
 
-class Logind:
+class BusService:
+    """Takes a name on a bus, and passes each call to `answer_call`."""
+
+    def serve(self, address, name):
+        self.bus = open_dbus_connection(address, enable_fds=True)
+        self.bus.send_and_get_reply(message_bus.RequestName(name))
+        threading.Thread(target=self.receive_calls, daemon=True).start()
+
+    def receive_calls(self):
+        with contextlib.suppress(OSError), self.bus:
+            while True:
+                call = self.bus.receive()
+                if call.header.message_type == MessageType.method_call:
+                    self.answer_call(call, call.header.fields[HeaderFields.member])
+
+
+class Logind(BusService):
     """Has two sessions of this user's, of which one is a cron job's, and one of another user's."""
 
     PATH = "/org/freedesktop/login1"
@@ -115,18 +131,9 @@ class Logind:
         user = os.geteuid()
         self.sessions = {"own": (user, "user"), "cron": (user, "background"), "other": (user + 1, "user")}
         self.states, self.inhibitors, self.listings = {}, [], 0
-        self.bus = open_dbus_connection(address, enable_fds=True)
-        self.bus.send_and_get_reply(message_bus.RequestName("org.freedesktop.login1"))
-        threading.Thread(target=self.serve, daemon=True).start()
+        self.serve(address, "org.freedesktop.login1")
 
-    def serve(self):
-        with contextlib.suppress(OSError), self.bus:
-            while True:
-                call = self.bus.receive()
-                if call.header.message_type == MessageType.method_call:
-                    self.answer(call, call.header.fields[HeaderFields.member], call.header.fields[HeaderFields.path])
-
-    def answer(self, call, member, path):
+    def answer_call(self, call, member):
         if member == "Inhibit":
             reading, writing = os.pipe()
             self.bus.send(new_method_return(call, "h", (writing,)))
@@ -138,7 +145,7 @@ class Logind:
             rows = [(name, user, "", "", f"{self.PATH}/session/{name}") for name, (user, _) in listed.items()]
             self.bus.send(new_method_return(call, "a(susso)", (rows,)))
             self.listings += 1
-        elif session := self.sessions.get(name := path.rsplit("/", 1)[1]):
+        elif session := self.sessions.get(name := call.header.fields[HeaderFields.path].rsplit("/", 1)[1]):
             facts = {"Class": ("s", session[1]), "State": ("s", self.states.get(name, "active"))}
             self.bus.send(new_method_return(call, "a{sv}", (facts,)))
         else:
@@ -161,7 +168,7 @@ class Logind:
         return all(select.select([reading], [], [], 0)[0] for reading in self.inhibitors)
 
 
-class Polkit:
+class Polkit(BusService):
     """Gives `answer` to each dialog, and keeps what it was asked. Without an answer the dialog stays open."""
 
     YES, WRONG, NO_AGENT = (True, False, {}), (False, False, {}), (False, True, {})
@@ -169,20 +176,14 @@ class Polkit:
 
     def __init__(self, address):
         self.answer, self.unasked, self.dialogs, self.closed = self.YES, self.NO_AGENT, [], 0
-        self.bus = open_dbus_connection(address)
-        self.bus.send_and_get_reply(message_bus.RequestName("org.freedesktop.PolicyKit1"))
-        threading.Thread(target=self.serve, daemon=True).start()
+        self.serve(address, "org.freedesktop.PolicyKit1")
 
-    def serve(self):
-        with contextlib.suppress(OSError), self.bus:
-            while True:
-                call = self.bus.receive()
-                member = call.header.fields.get(HeaderFields.member)
-                if member == "CancelCheckAuthorization":
-                    self.closed += 1
-                    self.bus.send(new_method_return(call))
-                elif member == "CheckAuthorization":
-                    (_, self.subject), _, details, interacts, _ = call.body
-                    self.dialogs += [details] * interacts
-                    if answer := self.answer if interacts else self.unasked:
-                        self.bus.send(new_method_return(call, "(bba{ss})", (answer,)))
+    def answer_call(self, call, member):
+        if member == "CancelCheckAuthorization":
+            self.closed += 1
+            self.bus.send(new_method_return(call))
+        elif member == "CheckAuthorization":
+            (_, self.subject), _, details, interacts, _ = call.body
+            self.dialogs += [details] * interacts
+            if answer := self.answer if interacts else self.unasked:
+                self.bus.send(new_method_return(call, "(bba{ss})", (answer,)))
