@@ -40,6 +40,27 @@ def test_deleting_any_copy_ends_them_all(sh, tpm):
     assert indices(sh) == [] and tpm.failed_tries() == 0 and not tpm.saw(password)
 
 
+UNREADABLE = [
+    ("printf '\\177' | dd of=home/keys/k.key bs=1 seek=4 conv=notrunc status=none", "Upgrade", 2),
+    ("chmod 0 home/keys/k.key", "Permission denied", 6),
+]
+
+
+@pytest.mark.parametrize(("change", "cause", "status"), UNREADABLE)
+def test_a_key_that_cannot_be_read_keeps_its_file_and_its_counter(sh, change, cause, status):
+    sh(f"hwkey key create k --revocable; cp home/keys/k.key whole; {change}")
+    hwkey = "unshare --user hwkey"  # There even root is held to a file's mode.
+    report = json.loads(sh.run(f"{hwkey} doctor --json")[1])
+    assert cause in json.dumps(report["keys"]) and "unusedCounters" not in report
+    sh.says(f"{hwkey} key delete k --yes", cause, status)
+    sh("test -e home/keys/k.key; mv whole home/keys/k.key; hwkey key delete k")
+    assert indices(sh) == []
+
+
+def test_a_damaged_key_can_be_deleted(sh):
+    sh("hwkey key create k; truncate -s 100 home/keys/k.key; hwkey key delete k; test ! -e home/keys/k.key")
+
+
 def test_a_terminal_is_asked_first(sh):
     sh("hwkey key create k --revocable; hwkey key create plain")
     assert sh.terminal("hwkey key delete plain").finish() == 0

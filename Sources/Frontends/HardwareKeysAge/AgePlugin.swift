@@ -124,9 +124,10 @@ package struct AgePlugin: Sendable {
 
     private static func key(_ identity: P256PublicKey, in keys: KeyDirectory) async throws -> HardwareKey {
         guard
-            let key = try await keys.everyVersion().compactMap({ try? HardwareKey($0) }).first(where: {
-                $0.publicKey == identity
-            })
+            let key = try await keys.everyVersion(skippingUnreadable: true).compactMap({ try? HardwareKey($0) }).first(
+                where: {
+                    $0.publicKey == identity
+                })
         else {
             throw HardwareKeyError(
                 .notFound,

@@ -147,7 +147,9 @@ package struct Checkup: Sendable {
         guard diagnosis != nil, listingProblem == nil, let tpm = home.directTPM else { return }
         let attested = KeyDirectory(at: home.folder.appending(path: HomePath.attestedKeys), store: tpm)
         do {
-            var keys = try await home.keys.everyVersion() + attested.everyVersion()
+            var keys =
+                try await home.keys.everyVersion(skippingUnreadable: false)
+                + attested.everyVersion(skippingUnreadable: false)
             if let key = try await home.vault()?.hardwareKey() { keys.append(key) }
             unusedCounters = try await tpm.counters(unusedBy: keys)
         } catch {

@@ -34,11 +34,12 @@ extension Int {
     }
 }
 
-/// Like `unlessMalformed`, for what may be written over afterwards: a newer release's data is still an error.
+/// Like `unlessMalformed`, for what may be written over afterwards: a newer release's data is still an error, and so
+/// is a file that could not be read.
 package func unlessDamaged<Value>(_ body: () throws -> Value?) throws -> Value? {
     do {
         return try body()
-    } catch  where error.mayBlameInput && error.hardwareKeyCode != .newerVersion {
+    } catch  where error.mayBlameInput && ![.newerVersion, .storageFailure].contains(error.hardwareKeyCode) {
         return nil
     }
 }

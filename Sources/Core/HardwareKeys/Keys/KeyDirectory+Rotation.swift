@@ -151,18 +151,20 @@ extension KeyDirectory {
         return try await offload { try files.replace(name, file, with: new) }
     }
 
-    /// A key that cannot be read, or is other hardware's, has nothing here to free.
+    /// A key that is damaged, or is other hardware's, has nothing here to free.
     func free(_ wrappedKeys: [Data], named name: String) async throws {
-        for key in try wrappedKeys.compactMap({ wrapped in try unlessMalformed { try restore(wrapped, name: name) } }) {
+        for key in try wrappedKeys.compactMap({ wrapped in try unlessDamaged { try restore(wrapped, name: name) } }) {
             do { try await key.delete() } catch  where error.hardwareKeyCode == .foreignKey {}
         }
     }
 
-    /// Those of every name, former and next ones included, as far as they can be read.
-    package func everyVersion() async throws -> [StoredKey] {
+    /// Those of every name, former and next ones included.
+    package func everyVersion(skippingUnreadable: Bool) async throws -> [StoredKey] {
         try await offload {
             try files.names().flatMap { name in
-                try unlessMalformed { try allVersions(named: name) } ?? []
+                do { return try allVersions(named: name) } catch  where skippingUnreadable && error.mayBlameInput {
+                    return []
+                }
             }
         }
     }

@@ -137,6 +137,8 @@ public struct KeyDirectory: Sendable {
 
     /// Tells the store, and deletes the key's file, with any former keys. Unless the key is revocable, copies of the file still work.
     ///
+    /// A damaged file is deleted too. One that cannot be opened, or is of a later release, stays: it may be needed to revoke its key.
+    ///
     /// - Parameters:
     ///   - name: The key's name.
     ///   - evenIfOffered: Otherwise a key that other programs use through PKCS #11 is refused.
@@ -144,9 +146,9 @@ public struct KeyDirectory: Sendable {
     @discardableResult
     public func deleteKey(named name: String, evenIfOffered: Bool = false) async throws -> Bool {
         if !evenIfOffered { try await checkIsNotOffered(name) }
-        // A file that cannot be read names no key to the store, but can still be deleted.
+        // A damaged file names no key to the store, but can still be deleted.
         let versions = try await offload {
-            try unlessMalformed { try files.file(name).map(KeyVersions.init(parsing:)) }
+            try unlessDamaged { try files.file(name).map(KeyVersions.init(parsing:)) }
         }
         try await free(versions?.all.map(\.wrapped) ?? [], named: name)
         // The store may have destroyed the key, so its file must follow.
