@@ -56,9 +56,7 @@ extension File {
     /// Takes over the socket of a server that has died, but nothing else. Nil if the path is in use.
     package static func listenUnlessTaken(at path: String, for audience: Audience = .owner) throws -> File? {
         if let mode = FileSystem.mode(of: path) {
-            guard mode & S_IFMT == S_IFSOCK, (try? connect(toSocketAt: path, timeout: .seconds(1))) == nil else {
-                return nil
-            }
+            guard mode & S_IFMT == S_IFSOCK, isAbandoned(socketAt: path) else { return nil }
             try FileSystem.remove(path)
         }
         let newFolders = FileSystem.folders(above: path).filter { !FileSystem.isFolder($0) }
@@ -67,6 +65,16 @@ extension File {
         if audience != .owner { try setMode(audience == .everyone ? 0o666 : 0o660, of: path) }
         if audience == .everyone { for folder in newFolders { try setMode(0o755, of: folder) } }
         return listener
+    }
+
+    /// A server that is busy, or is closed to us, fails a connection too.
+    private static func isAbandoned(socketAt path: String) -> Bool {
+        do {
+            _ = try connect(toSocketAt: path, timeout: .seconds(1))
+            return false
+        } catch {
+            return [ECONNREFUSED, ENOENT].contains(error.errorNumber)
+        }
     }
 
     private static func setMode(_ mode: mode_t, of path: String) throws {
