@@ -94,6 +94,21 @@ struct ServiceLifeTests {
         }
     }
 
+    @Test func anExpiredItemLeavesNoPreviousValueToWhatTakesItsName() async throws {
+        try await withFolder { folder in
+            let keychain = try await Home(at: folder, store: store).keychain()
+            for name in ["set", "renamed"] {
+                try await keychain.set("first", for: name)
+                try await keychain.set("second", for: name, expiry: Date() - 1)
+            }
+            try await keychain.set("third", for: "set")
+            try await keychain.set("other", for: "other")
+            try await keychain.rename("other", to: "renamed")
+            #expect(try await keychain.previousSecretBytes(for: "set") == nil)
+            #expect(try await keychain.previousSecretBytes(for: "renamed") == nil)
+        }
+    }
+
     @Test func bytesAreStoredAsTheyAre() async throws {
         try await withFolder { folder in
             let (keychain, bytes) = (try await Home(at: folder, store: store).keychain(), Array("[1,2]".utf8))

@@ -58,6 +58,7 @@ package struct ItemTable {
         _ = try item.encoded()  // Refused before anything changes, since the caller may go on after an error.
         // Setting the same value again, as provisioning does, must not push out the one before it.
         if let old, old.value != value { try previous?.insert(old.item, value: old.value) }
+        if old == nil { try removePrevious(service: service, name: name) }
         try insert(item, value: value)
     }
 
@@ -66,12 +67,18 @@ package struct ItemTable {
         guard case (var item, let value)? = try contents(service: service, name: name) else { return false }
         item.name = newName
         try insert(item, value: value)
+        try removePrevious(service: service, name: newName)
         _ = try previous?.rename(name, to: newName, service: service)
         return try remove(service: service, name: name)
     }
 
-    package func remove(service: String, name: String) throws -> Bool {
+    /// An item that has expired leaves one behind, which must not pass to the next of its name.
+    private func removePrevious(service: String, name: String) throws {
         _ = try previous?.remove(service: service, name: name)
+    }
+
+    package func remove(service: String, name: String) throws -> Bool {
+        try removePrevious(service: service, name: name)
         let address = try cipher.address(service: service, name: name)
         return try delete(where: "id = ? OR alias = ?", [.bytes(address.id), .bytes(address.alias)]) > 0
     }
