@@ -66,8 +66,11 @@ final class ChunkPipeline: Sendable {
         for batch in stride(from: UInt64(worker), to: .max, by: 2) {
             readTurns[worker].wait()
             guard !hasFailed, !hasInputEnded.load(ordering: .acquiring) else { return }
+            // A read that throws may have filled any part.
+            let touchedBefore = touched
+            touched = input.count
             let count = try Vault.fill(input) { hasFailed ? 0 : try read($0) }
-            touched = max(touched, count)
+            touched = max(touchedBefore, count)
             let isLast = count < input.count
             hasInputEnded.store(isLast, ordering: .releasing)
             // A wrong key shows in the first batch. Its error should not wait for a read from a stalled pipe.
