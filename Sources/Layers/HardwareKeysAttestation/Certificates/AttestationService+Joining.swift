@@ -116,7 +116,17 @@ extension AttestationService {
     ) async throws {
         let request = try await enrollmentRequest(endorsementKey: endorsementKey, certificate: certificate)
         let key = try PublicArea(parsing: try EnrollmentRequest(parsing: request).attestationKey)
-        defer { try? files.removePending(name: try key.name) }
+        do {
+            try await finishEnrollment(of: key, asking: request, under: roots, via: transport)
+        } catch {
+            try? await ignoringCancellation { try files.removePending(name: try key.name) }
+            throw error
+        }
+    }
+
+    private func finishEnrollment(
+        of key: PublicArea, asking request: Data, under roots: TrustedRoots, via transport: Transport
+    ) async throws {
         let response = try EnrollmentResponse(
             parsing: try await ask(FleetMessage(.enroll, request), for: .enrollment, via: transport)[0])
         // Whoever has seen the request can encrypt an answer to this TPM.

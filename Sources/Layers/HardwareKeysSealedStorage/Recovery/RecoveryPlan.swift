@@ -35,8 +35,8 @@ public struct RecoveryPlan: Sendable {
             self.path = path
         }
 
-        func checkIsPossible() throws {
-            if let path, try FileSystem.exists(path) { throw Self.taken(path) }
+        func checkIsPossible() async throws {
+            if let path, try await offload({ try FileSystem.exists(path) }) { throw Self.taken(path) }
         }
 
         private static func taken(_ path: String) -> HardwareKeyError {
@@ -75,7 +75,7 @@ public struct RecoveryPlan: Sendable {
     package var path: String? { if case .always(let delivery) = rule { delivery.path } else { nil } }
 
     /// Nil when no code is to be made.
-    func delivery(for access: AccessControl, hasCode: Bool) throws -> Delivery? {
+    func delivery(for access: AccessControl, hasCode: Bool) async throws -> Delivery? {
         guard !hasCode else {
             guard path == nil else { throw Self.hasCode }
             return nil
@@ -83,7 +83,7 @@ public struct RecoveryPlan: Sendable {
         let danger = access.all.compactMap(\.kind.facts.danger).first
         switch rule {
         case .always(let delivery):
-            try delivery.checkIsPossible()
+            try await delivery.checkIsPossible()
             return delivery
         case .ifFragile(let delivery): return danger == nil ? nil : delivery
         case .required:

@@ -56,7 +56,8 @@ extension Vault {
         let epoch = session.epoch
         // So that nobody types a PIN for a change that is refused.
         let claimed = try await status()
-        _ = try recovery.delivery(for: try change.applied(to: claimed.accessControl), hasCode: claimed.hasRecoveryCode)
+        _ = try await recovery.delivery(
+            for: try change.applied(to: claimed.accessControl), hasCode: claimed.hasRecoveryCode)
         while true {
             let old = try await current()
             let access = try change.applied(to: old.record.accessControl)
@@ -84,7 +85,7 @@ extension Vault {
         _ old: UnlockedVault, to access: AccessControl, newPIN: PIN?, _ recovery: RecoveryPlan, _ given: VaultOrigin?,
         since epoch: Int
     ) async throws -> Rebinding? {
-        let delivery = try recovery.delivery(for: access, hasCode: old.record.recovery != nil)
+        let delivery = try await recovery.delivery(for: access, hasCode: old.record.recovery != nil)
         let keyring = try old.keyring.addingGeneration()
         try await Self.free(try Self.key(old.record.retiredKey, in: store))  // The new record has room for only one.
         let origin = if let given { given } else { try await storage.origin() }

@@ -17,7 +17,7 @@ extension Vault {
         try await store.observing("vault.makeRecoveryCode") {
             let (epoch, hasCode) = (session.epoch, try await status().hasRecoveryCode)
             guard replacing || !hasCode else { throw RecoveryPlan.hasCode }
-            try delivery.checkIsPossible()
+            try await delivery.checkIsPossible()
             var (old, binding) = try await unlockedForNewCode(hasCode: hasCode)
             let code = try RecoveryCode()
             try await putInForce(code, by: delivery) {

@@ -233,7 +233,7 @@ public final class Vault: Sendable {
     private func create(_ accessControl: AccessControl, _ recovery: RecoveryPlan) async throws -> Bool {
         guard try await storage.load() == nil else { return false }
         return try await store.observing("vault.create") {
-            let delivery = try recovery.delivery(for: accessControl, hasCode: false)
+            let delivery = try await recovery.delivery(for: accessControl, hasCode: false)
             let binding = try await HardwareBinding.create(
                 in: store, accessControl: accessControl, authentication: authentication)
             let keyring = try Keyring.random()
