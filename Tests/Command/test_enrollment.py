@@ -209,6 +209,9 @@ def test_a_certificate_that_the_maker_hands_out(sh, start_tpm):
     sh("hwkey authority allow authority", pem(leaf, issuer))
     assert len(sh("ls authority/ek-allowed").split()) == 1
     enroll_and_attest(sh, "--ek rsa2048")
+    # Put there by hand, it counts under any name.
+    sh('cd authority/ek-allowed; file=$(ls); mv "$file" "${file%.pem}.crt"')
+    enroll_and_attest(sh, "--ek rsa2048")
 
 
 def test_a_kind_of_key_that_the_tpm_lacks_is_named(sh):

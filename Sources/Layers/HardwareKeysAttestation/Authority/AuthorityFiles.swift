@@ -61,8 +61,11 @@ struct AuthorityFiles {
         let own = allowedKey(withDigest: digest)
         if try FileSystem.exists(own), try hasKey(own) { return true }
         return try FileSystem.names(in: allowedKeys).contains { name in
-            let isNamedByDigest = name.utf8.count == 68 && Data(hex: name.prefix(64)) != nil
-            return try !isNamedByDigest && hasKey(allowedKeys + "/" + name)
+            let path = allowedKeys + "/" + name
+            let isNamedByDigest =
+                Data(hex: name.prefix(64)).map { $0.count == digest.count && allowedKey(withDigest: $0) == path }
+                ?? false
+            return try !isNamedByDigest && hasKey(path)
         }
     }
 
