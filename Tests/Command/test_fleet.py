@@ -209,6 +209,9 @@ def test_a_new_key_comes_only_with_its_certificate(host):
     host("; ".join([renew("--force --new-key", key="both")] * 3) + "; hwkey decrypt both box | cmp - message")
     host("hwkey ssh add both")
     host.says(renew("--force --new-key", key="both"), "renewed for the present key", 2)
+    # As release 0.2.0 left it, when the agent served every key.
+    host("hwkey ssh remove both; rm home/keys/.inherited")
+    host.says(renew("--force --new-key", key="both"), "renewed for the present key", 2)
 
 
 def test_the_certificate_never_replaces_a_key(host):

@@ -40,6 +40,11 @@ def test_existing_keys_are_added_once_unless_they_have_another_use(old, first):
     assert old("hwkey ssh remove laptop; hwkey pkcs11 remove tls; hwkey key create newer; hwkey ssh list") == b""
 
 
+def test_an_existing_key_is_not_rotated_away_from_its_servers(old):
+    old.says("hwkey key rotate laptop", "hwkey ssh remove", 2)
+    old("hwkey key rotate attested; hwkey ssh remove laptop; hwkey key rotate laptop")
+
+
 def test_a_new_key_under_an_old_name_is_not(old):
     assert old("hwkey key create new; hwkey key delete laptop; hwkey key create laptop; hwkey ssh list") == b""
 

@@ -6,6 +6,7 @@ import HardwareKeysEncoding
 public import HardwareKeysHome
 public import HardwareKeysIdentity
 import HardwareKeysPKCS11
+import HardwareKeysSSH
 import HardwareKeysSealedStorage
 import HardwareKeysSystem
 
@@ -90,6 +91,7 @@ private final class Renewal {
         let isCaughtUp = (try? await runHookIfOwed()) != nil
         var (next, obstacle): (HardwareSigningKey?, (any Error)?)
         if options.contains(.newKey), existing != nil, isCaughtUp {
+            _ = try await home.sshKeyNames()  // Marks the SSH keys of release 0.2.0 as such.
             do { next = try await home.keys.addKey(to: name, isPresent: false, evenIfOffered: true) } catch
                 where error.hardwareKeyCode == .invalidInput
             {

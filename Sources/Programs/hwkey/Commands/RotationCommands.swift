@@ -1,6 +1,7 @@
 import HardwareKeys
 import HardwareKeysEncoding
 import HardwareKeysHome
+import HardwareKeysSSH
 import HardwareKeysSealedStorage
 
 extension Option {
@@ -32,6 +33,7 @@ private func rotateKey(_ call: Invocation) async throws {
             "The vault opens only with the approval of the \(old.label), so that was not rotated. Make a new key under another name."
         )
     }
+    _ = try await call.home.sshKeyNames(log: Console.say)  // Marks the SSH keys of release 0.2.0 as such.
     let new = try await keys.addKey(to: call.name, isPresent: !call.has(.prepare))
     Console.say(
         call.has(.prepare)
