@@ -77,7 +77,12 @@ enum Shortcoming: Equatable {
         case .policySigned, .contextLoad, .contextSave: "approvers"
         case .loadExternal: "boot authorities and approvers"
         case .policyAuthValue, .policyCommandCode, .policyOR: "boot states, boot authorities and approvers"
-        default: "any use of a key"
+        case .hierarchyChangeAuth: "setting the lockout password"
+        case .dictionaryAttackLockReset: "ending a lockout"
+        case .getRandom: "random bytes"
+        case .startup, .shutdown, .getCapability, .createPrimary, .create, .load, .readPublic, .startAuthSession,
+            .flushContext:
+            "any use of a key"
         }
     }
 }

@@ -26,7 +26,7 @@ extension TPM2KeyStore {
         try await tpm.run(repeating: .safe) { workspace in
             let uses: [CommandCode] =
                 (key.usage.contains(.signing) ? [.sign] : []) + (key.usage.contains(.agreement) ? [.ecdhZGen] : [])
-                + (key.algorithm == .sealed ? [.unseal] : [])
+                + (key.algorithm == .sealed ? [.unseal] : []) + (key.algorithm == .hmac ? [.hmac] : [])
             if try workspace.bus.commands().isDisjoint(with: uses), let first = uses.first {
                 throw Refusal(.hardwareFailure, Shortcoming.command(first).explanation)
             }

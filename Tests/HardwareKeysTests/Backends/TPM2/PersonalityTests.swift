@@ -4,6 +4,7 @@ import HardwareKeysAttestation
 import HardwareKeysEncoding
 import HardwareKeysSealedStorage
 import HardwareKeysTPM2
+import HardwareKeysTPM2Wire
 import Testing
 
 enum MainOperation: CaseIterable {
@@ -74,6 +75,17 @@ struct PersonalityTests {
             let key = try await HardwareKey(in: tpm.store, usage: .agreement)
             tpm.tap.filter = try #require(Personality.all.first { $0.missing == ["TPM2_ECDH_ZGen"] }).filter()
             await expectError(.hardwareFailure, saying: "TPM2_ECDH_ZGen") { try await tpm.store.checkUsable(key) }
+        }
+    }
+
+    @Test func aMissingCommandIsBlamedForWhatNeedsItAndNoMore() async throws {
+        try await TestTPM.with { tpm in
+            let key = try await HardwareHMACKey(in: tpm.store)
+            let missing = [CommandCode.hmac, .hierarchyChangeAuth, .dictionaryAttackLockReset].map(\.rawValue)
+            tpm.tap.filter = .editing(.commands) { missing.contains($0.number(at: 0) & 0xffff) ? nil : $0 }
+            await expectError(.hardwareFailure, saying: "TPM2_HMAC") { try await key.checkUsable() }
+            let advice = try await tpm.store.diagnose().advice.filter { $0.contains("lacks the command") }
+            #expect(advice.count == 3 && !advice.contains { $0.contains("any use of a key") })
         }
     }
 
