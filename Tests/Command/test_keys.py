@@ -37,6 +37,11 @@ def test_cryptography_and_the_tpm_decrypt_each_other(sh):
     sh.says("hwkey decrypt k", "--algorithm eciesEncryptionCofactorX963SHA256AESGCM", 1, legacy)
 
 
+def test_the_emulators_name_may_come_from_a_file_with_windows_line_ends(emulated):
+    emulated.using(HWKEY_TPM="emulator\r")("hwkey key create k")
+    emulated("hwkey sign k message")
+
+
 def test_public_work_needs_no_tpm(sh):
     sh("hwkey key create k; hwkey sign k message -o sig")
     away = sh.using(HWKEY_TPM="device:/dev/tpmrm99")

@@ -127,7 +127,7 @@ public struct Home: Sendable {
             return store
         }
         let location: TPM2KeyStore.Location =
-            name == "emulator" ? .emulator(at: folder.appending(path: HomePath.emulator)) : .tcti(name)
+            name.trimmed == "emulator" ? .emulator(at: folder.appending(path: HomePath.emulator)) : .tcti(name)
         let history = BootHistory(
             in: folder.appending(path: HomePath.bootHistory).filePath, eventLog: Environment.eventLog)
         let store = TPM2KeyStore(
