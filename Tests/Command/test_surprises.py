@@ -18,6 +18,8 @@ def test_a_pin_or_approver_that_would_guard_nothing_is_refused(sh):
         assert sh.says(f"hwkey {use} --pin-file pin", "has no PIN", 2) == b""
         sh.says(f"hwkey {use} --approver-command false", "has no approver", 2)
     assert sh("find home -type f | sort") == before
+    sh.says("hwkey secret set s message --approver-command false --home new", "has no approver", 2)
+    assert not sh.exists("new/vault")
 
 
 def test_a_pin_or_approver_that_a_reader_does_not_need_gets_a_warning(sh):

@@ -138,7 +138,11 @@ final class Invocation: Sendable {
     /// For storing something.
     func vaultCreatedIfMissing() async throws -> Vault {
         let (vault, isNew) = try await interactiveHome.vault(
-            ifMissingCreatingWith: { try await accessControl() }, recovery: try recoveryPlan(forNewVault: true))
+            ifMissingCreatingWith: {
+                let access = try await accessControl()
+                try refuseUnusedCredentials(for: access, of: "vault", remedy: "run `hwkey vault create` with")
+                return access
+            }, recovery: try recoveryPlan(forNewVault: true))
         if isNew { try await announceCreation(of: vault) }
         try refuseUnusedCredentials(for: try await vault.status().accessControl, of: "vault", remedy: Self.vaultRemedy)
         return vault
