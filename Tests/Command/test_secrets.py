@@ -267,6 +267,18 @@ def test_a_full_disk_keeps_the_old_value(sh):
     assert sh.says("unshare -rm ./full", "Free some space") == b"6\n" * 4 + MESSAGE + sh.read("pin") + listing
 
 
+def test_long_text_is_shown_although_its_pieces_split_a_character(sh):
+    sh.write("text", b"a" * (512 * 1024 - 1) + "é is the end".encode())
+    sh("hwkey seal text -o sealed")
+    terminal = sh.terminal("hwkey unseal sealed")
+    assert terminal.finish() == 0 and "is the end" in terminal.screen
+
+
+def test_an_option_before_the_command_has_that_commands_form(sh):
+    sh("hwkey secret set a message; hwkey backup --this-tpm-only -o backup; hwkey --check restore backup")
+    sh("hwkey key create m --type hmac; hwkey mac m message -o code; hwkey --check code mac m message")
+
+
 def test_long_runs_show_progress_on_a_terminal(sh):
     terminal = sh.terminal("{ head -c 2000000 /dev/zero; sleep 2; head -c 2000000 /dev/zero; } | hwkey seal -o sealed")
     assert terminal.finish() == 0 and "Sealing: " in terminal.screen

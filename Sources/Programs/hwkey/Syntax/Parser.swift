@@ -68,10 +68,9 @@ enum Parser {
                 continue
             }
             let (spelled, attached) = separate(word)
-            // Where two commands differ all the same, one that has been named counts first.
-            let own = arguments.operands.first.map { word in
-                Command.all.filter { $0.isInGroup(word) }.flatMap(\.options)
-            }
+            // Where two commands differ all the same, the one that is named counts first, be it before or after.
+            let group = arguments.operands.first ?? rest.first { word in Command.all.contains { $0.isInGroup(word) } }
+            let own = group.map { word in Command.all.filter { $0.isInGroup(word) }.flatMap(\.options) }
             guard let option = ((own ?? []) + everyOption).first(where: { $0.isSpelled(spelled) })
             else {
                 unknown = unknown ?? spelled  // Without its value, which may be a secret.

@@ -27,6 +27,7 @@ final class Output: Sendable {
     private let destination: Destination
     private let isTerminal: Bool
     private let endsMidLine = Atomic(false)
+    private let hasWritten = Atomic(false)
 
     /// Made before the work, so that nobody types a PIN for a result that has nowhere to go.
     init(path: String?, _ content: Content, mayReplacePrivateKey: Bool = false) throws {
@@ -52,7 +53,9 @@ final class Output: Sendable {
     func write(_ bytes: some ContiguousBytes) throws {
         if isTerminal {
             try bytes.withUnsafeBytes { bytes in
-                guard Self.isText(bytes) else { throw Self.refusal("") }
+                guard Self.isText(bytes, isFirst: !hasWritten.exchange(true, ordering: .relaxed)) else {
+                    throw Self.refusal("")
+                }
                 if let last = bytes.last { endsMidLine.store(last != UInt8(ascii: "\n"), ordering: .relaxed) }
             }
         }
@@ -72,12 +75,10 @@ final class Output: Sendable {
     func finish(line: String) throws { try finish(with: (line.hasSuffix("\n") ? line : line + "\n").utf8Data) }
 
     /// A long stream arrives in pieces, which may begin or end inside a character.
-    private static func isText(_ bytes: UnsafeRawBufferPointer) -> Bool {
+    private static func isText(_ bytes: UnsafeRawBufferPointer, isFirst: Bool) -> Bool {
         var scalars = String(decoding: bytes, as: UTF8.self).unicodeScalars[...]
-        if bytes.count >= 64 << 10 {
-            scalars = scalars.drop { $0 == "\u{fffd}" }
-            if scalars.last == "\u{fffd}" { scalars.removeLast() }
-        }
+        if !isFirst { scalars = scalars.drop { $0 == "\u{fffd}" } }
+        if bytes.count >= 64 << 10, scalars.last == "\u{fffd}" { scalars.removeLast() }
         return scalars.allSatisfy {
             $0 == "\n" || $0 == "\t" || $0 == "\r" || ($0 != "\u{fffd}" && $0.properties.generalCategory != .control)
         }
