@@ -69,7 +69,7 @@ def test_no_other_signature_will_do(host, tpm):
     for entries in (genuine, forged, [genuine[0] | {"pcrs": [99, -1]}], [genuine[0] | {"sig": ""}], "text"):
         host.write(SIGNATURES, json.dumps({"sha256": entries}))
         host.says(SIGN, "kernel authority", 4)
-    host.says("hwkey key create k --boot-authority thief.pem --if-missing", "another boot state", 2)
+    host.says("hwkey key create k --boot-authority thief.pem --if-missing", "a kernel authority other than", 2)
 
 
 def test_signatures_are_also_found_where_an_administrator_puts_them(host, tpm):

@@ -168,7 +168,7 @@ public final class TPM2KeyStore: Sendable {
             let isKnownToLoad = try trustingSavedContext && workspace.canLoadLate(key)
             if !isKnownToLoad { _ = try workspace.load(key) }
             try workspace.checkNotRevoked(key)
-            try workspace.checkBootState(for: key.accessControl, given: boot)
+            try workspace.checkCanBeMet(key.accessControl, given: boot)
         }
     }
 

@@ -33,7 +33,14 @@ public final class SoftwareKeyStore: HardwareKeyStore {
         seed: String = UUID().uuidString, supporting conditions: AccessConditions = [.pin, .bootState, .approver]
     ) {
         self.seed = seed
-        supportedConditions = conditions.intersection(.known).subtracting(conditions.having(.needsBootApprovals))
+        supportedConditions = AccessConditions(kinds: conditions.kinds.filter(Self.enforces))
+    }
+
+    private static func enforces(_ kind: Condition.Kind) -> Bool {
+        switch kind {
+        case .pin, .bootState, .approver, .presence, .securityKey, .revocable: true
+        case .bootAuthority, .kernelAuthority: false
+        }
     }
 
     /// All but those of attestation.

@@ -78,7 +78,7 @@ extension Home {
 
     @Sendable private static func checkCredentials(of key: HardwareSigningKey) throws {
         let context = key.stored.authentication
-        if key.accessControl.approver != nil, !context.hasApprover {
+        if key.accessControl.has(.needsApprover), !context.hasApprover {
             throw HardwareKeyError(.notApproved, "It needs approvals, and the authentication context has no approver.")
         }
         if key.accessControl.requiresSecurityKey, !context.hasSecurityKey {

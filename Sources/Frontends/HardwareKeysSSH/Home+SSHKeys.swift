@@ -91,7 +91,7 @@ extension Home {
         var conditions = all.map(\.accessControl)
         if let vault = try? await vault()?.status() { conditions.append(vault.accessControl) }
         let authorities = (try? await bootApprovals.approvals().map(\.authority)) ?? []
-        let signers = conditions.flatMap { [$0.approver, $0.bootAuthority] }.compactMap(\.self) + authorities
+        let signers = conditions.flatMap(\.approvingKeys) + authorities
         return Set(signers.map(AnyPublicKey.init))
     }
 

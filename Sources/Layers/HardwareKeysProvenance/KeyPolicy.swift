@@ -20,7 +20,10 @@ package enum PolicyStep: Hashable, Sendable {
         case .bootAuthority(let key): self = .authorize(PolicyAuthority(point: key.x963Representation))
         case .kernelAuthority(let key): self = .authorize(PolicyAuthority(key))
         case .approver, .presence:
-            guard let signer = try condition.signer else { return nil }
+            guard let signer = try condition.signer else {
+                throw HardwareKeyError(
+                    .unsupported, "Nobody can sign for \(condition.kind.facts.noun), so it cannot be enforced.")
+            }
             self = .signed(by: signer)
         case .revocable:
             guard let counter else { return nil }

@@ -1,6 +1,8 @@
 import Foundation
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysProvenance
+import HardwareKeysTesting
 import Testing
 
 @testable import HardwareKeys
@@ -28,6 +30,33 @@ struct ConditionTests {
             try format.parse(stored, damaged: Failure.malformed, body: AccessControl.init(from:))
         }
         #expect(error?.code == .newerVersion)
+    }
+
+    @Test func eachKindHasItsSignerAndItsStepInThePolicy() async throws {
+        let key = try SoftwareKey().publicKey
+        let rsa = try AsymmetricKey(rsaModulus: Data(repeating: 0xff, count: 256), exponent: 65537).subjectPublicKeyInfo
+        let presence = try await HardwareKey(in: SoftwareKeyStore(supporting: .all), accessControl: .userPresence)
+        let samples: [Condition] =
+            [
+                .pin, .bootState(try BootState(registers: [7: Data(count: 32)])), .bootAuthority(key),
+                .kernelAuthority(try KernelAuthority(parsing: rsa)), .approver(key),
+            ] + presence.accessControl.all + [.securityKey(credential: Incidental(Data())), .revocable]
+        #expect(samples.map(\.kind) == Condition.Kind.allCases)
+        for condition in samples {
+            let access = AccessControl(all: [condition])
+            #expect(try (condition.signer != nil) == access.has(.signed))
+            // The auth value is enough for a secret, and a counter belongs to a key.
+            let needsPolicy = !access.has(.secret) && condition != .revocable
+            #expect(try (KeyPolicy(KeyOptions(accessControl: access)) != nil) == needsPolicy)
+        }
+    }
+
+    @Test func aMismatchNamesTheConditionThatDiffers() async throws {
+        let stored = AccessControl(requiresPIN: true, approver: try SoftwareKey().publicKey)
+        let wanted = AccessControl(requiresPIN: true, approver: try SoftwareKey().publicKey)
+        await expectError(.weakerAccessControl, saying: "requires an approver other than") {
+            try stored.require(wanted, of: "key")
+        }
     }
 
     @Test func eachKindHasItsOwnBitAndProperty() {

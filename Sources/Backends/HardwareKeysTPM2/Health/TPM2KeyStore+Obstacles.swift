@@ -14,14 +14,14 @@ extension TPM2KeyStore {
 extension Workspace {
     fileprivate func obstacles(to keys: [WrappedKey], given boot: BootEvidence) throws -> [HardwareKeyError?] {
         let ofParents = try refusals(among: keys.map(\.parent)) { _ = try selectParent($0) }
-        let ofBootStates = try refusals(among: keys.map(\.accessControl)) {
-            try checkBootState(for: $0, given: boot)
+        let ofConditions = try refusals(among: keys.map(\.accessControl)) {
+            try checkCanBeMet($0, given: boot)
         }
         let lockout = keys.contains(where: \.isBlockedByLockout) ? try Lockout(reading: bus) : nil
         let ofLockout = lockout?.triesLeft == 0 ? Lockout.lockedOut(nil, state: lockout) : nil
         let ofCounters = try refusals(among: Array(keys.indices)) { try checkNotRevoked(keys[$0]) }
         return keys.enumerated().map { position, key in
-            ofParents[key.parent] ?? ofCounters[position] ?? ofBootStates[key.accessControl]
+            ofParents[key.parent] ?? ofCounters[position] ?? ofConditions[key.accessControl]
                 ?? (key.isBlockedByLockout ? ofLockout : nil)
         }
     }

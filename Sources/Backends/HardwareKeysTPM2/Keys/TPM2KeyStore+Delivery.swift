@@ -92,8 +92,7 @@ extension Workspace {
     /// In a salted session: a garbled response would be a key that never loads.
     fileprivate func accept(_ parcel: Parcel, for recipient: Data, counter: KeyCounter?) throws -> WrappedKey {
         let access = parcel.options.accessControl
-
-        try checkCanEnforceBoot(of: access)
+        try checkCanEnforce(access)
         try freeSlot()
         let parent = try selectDeliveryParent(for: recipient)
         let session = try policySession(saltedTo: parent.reference).handle

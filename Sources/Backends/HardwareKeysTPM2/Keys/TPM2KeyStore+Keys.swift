@@ -57,8 +57,7 @@ extension TPM2KeyStore: HardwareKeyStore {
         let access = request.options.accessControl
         let template = try PublicArea.template(for: request.options, counter: counter?.bound)
         let key = try await tpm.run(repeating: .safe) { workspace in
-
-            try workspace.checkCanEnforceBoot(of: access)
+            try workspace.checkCanEnforce(access)
             let key = try workspace.bus.making(request.options.algorithm) {
                 try workspace.create(template, accessControl: access, pin: request.pin, counter: counter)
             }

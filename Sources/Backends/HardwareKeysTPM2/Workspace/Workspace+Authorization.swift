@@ -18,6 +18,29 @@ struct Credentials: Sendable {
 }
 
 extension Workspace {
+    /// Refuses to make or import a key whose conditions could never be met here.
+    func checkCanEnforce(_ access: AccessControl) throws {
+        for condition in access.all {
+            switch condition {
+            case .bootState(let state): _ = try readRegisters(Set(state.registers.keys))
+            case .bootAuthority, .kernelAuthority: try checkCanFollowAuthority(of: access)
+            case .pin, .securityKey, .approver, .presence, .revocable: break
+            }
+        }
+    }
+
+    /// Refuses conditions that the TPM's present state rules out, before anyone is asked for anything.
+    func checkCanBeMet(_ access: AccessControl, given boot: BootEvidence) throws {
+        for condition in access.all {
+            switch condition {
+            case .bootState(let state): try check(state, boot.history)
+            case .bootAuthority, .kernelAuthority: _ = try signedPolicy(for: access, given: boot)
+            case .revocable: break  // Its counter is the key's own: see `checkNotRevoked`.
+            case .pin, .securityKey, .approver, .presence: break
+            }
+        }
+    }
+
     private static let policyRounds = 20
     /// REFERENCE_H0 to REFERENCE_S6: an object or session is not loaded.
     private static let referenceCodes: ClosedRange<UInt32> = 0x910...0x91e

@@ -25,10 +25,8 @@ extension Workspace {
         return values
     }
 
-    /// Refuses to make a key whose boot conditions could never be met.
-    func checkCanEnforceBoot(of access: AccessControl) throws {
-        guard access.bootState != nil || access.has(.needsBootApprovals) else { return }
-        _ = try readRegisters(access.bootState.map { Set($0.registers.keys) } ?? [0])
+    func checkCanFollowAuthority(of access: AccessControl) throws {
+        if access.bootState == nil { _ = try readRegisters([0]) }
         guard let authority = access.kernelAuthority else { return }
         let bits = authority.modulus.count * 8
         do {
@@ -39,12 +37,6 @@ extension Workspace {
                 "This TPM cannot check signatures by this RSA key of \(bits) bits. Sign with one of 2048 bits and the exponent 65537.",
                 status)
         }
-    }
-
-    /// Refuses a key that cannot work in the present boot state, before anyone is asked for anything.
-    func checkBootState(for access: AccessControl, given boot: BootEvidence) throws {
-        _ = try signedPolicy(for: access, given: boot)
-        if let state = access.bootState { try check(state, boot.history) }
     }
 
     func assertBootState(_ state: BootState, _ history: BootHistory?, in session: ESYS.Handle) throws {
@@ -89,7 +81,7 @@ extension Workspace {
         throw Refusal(.bootStateMismatch, "\(problem) Boot a unified kernel image that it has signed.")
     }
 
-    private func check(_ state: BootState, _ history: BootHistory?, _ status: ResponseCode? = nil) throws {
+    func check(_ state: BootState, _ history: BootHistory?, _ status: ResponseCode? = nil) throws {
         let present = try readRegisters(Set(state.registers.keys))
         let changed = state.differences(from: present)
         guard !changed.isEmpty else { return }

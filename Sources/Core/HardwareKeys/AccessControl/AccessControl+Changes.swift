@@ -15,9 +15,10 @@ extension AccessControl {
             )
         }
         let missing = other.conditions.subtracting(conditions)
+        let differing = AccessConditions(kinds: other.all.filter { !includes(AccessControl(all: [$0])) }.map(\.kind))
         let problem =
             missing.isEmpty
-            ? "is bound to another boot state, boot authority or approver" : "does not require \(missing.summary)"
+            ? "requires \(differing.summary) other than was asked for" : "does not require \(missing.summary)"
         throw HardwareKeyError(
             .weakerAccessControl,
             "The \(subject) \(problem), so it was not used. Check who made it; a vault can be rotated, and a key must be created again."

@@ -2,6 +2,8 @@ package import FoundationEssentials
 import HardwareKeysEncoding
 
 /// One thing that a key demands, with its parameters.
+///
+/// No switch over it has a default, so that the compiler names each place where a new kind must be enforced.
 package enum Condition: Hashable, Sendable {
     case pin
     case bootState(BootState)
@@ -36,6 +38,8 @@ package enum Condition: Hashable, Sendable {
         case madeWithKey
         /// It has a signer.
         case signed
+        /// Its signer is asked through the authentication context's approver.
+        case needsApprover
         /// It is met by an authority's approvals, which are read from files.
         case needsBootApprovals
     }
@@ -46,11 +50,11 @@ package enum Condition: Hashable, Sendable {
         let property: String
         /// For typing. Kinds with the same word take each other's place.
         package let word: String
-        var traits: Set<Trait> = []
+        let traits: Set<Trait>
         /// The condition itself, for a kind that is only on or off.
         package var flag: Condition?
         /// How a vault can be lost to it without any fault of its owner's. Such a vault needs a recovery code.
-        package var danger: String?
+        package let danger: String?
     }
 
     package var kind: Kind {
@@ -99,21 +103,25 @@ extension Condition.Kind {
     package var facts: Condition.Facts {
         switch self {
         case .pin:
-            .init(noun: "a PIN", property: "requiresPIN", word: "pin", traits: [.secret, .asksSomeone], flag: .pin)
+            .init(
+                noun: "a PIN", property: "requiresPIN", word: "pin", traits: [.secret, .asksSomeone], flag: .pin,
+                danger: nil)
         case .bootState:
             .init(
-                noun: "a boot state", property: "bootState", word: "pcrs",
+                noun: "a boot state", property: "bootState", word: "pcrs", traits: [],
                 danger: "One firmware update can end a vault that is bound to PCRs")
         case .bootAuthority:
             .init(
                 noun: "a boot authority", property: "bootAuthority", word: "boot-authority",
-                traits: [.needsBootApprovals])
+                traits: [.needsBootApprovals], danger: nil)
         case .kernelAuthority:
             .init(
                 noun: "a kernel authority", property: "kernelAuthority", word: "boot-authority",
-                traits: [.needsBootApprovals])
+                traits: [.needsBootApprovals], danger: nil)
         case .approver:
-            .init(noun: "an approver", property: "approver", word: "approver", traits: [.asksSomeone, .signed])
+            .init(
+                noun: "an approver", property: "approver", word: "approver",
+                traits: [.asksSomeone, .signed, .needsApprover], danger: nil)
         case .presence:
             .init(
                 noun: "its user's presence", property: "requiresUserPresence", word: "presence",
@@ -122,7 +130,8 @@ extension Condition.Kind {
         case .securityKey:
             .init(
                 noun: "a security key", property: "requiresSecurityKey", word: "security-key",
-                traits: [.secret, .asksSomeone, .madeWithKey], flag: .securityKey(credential: Incidental(Data())))
+                traits: [.secret, .asksSomeone, .madeWithKey], flag: .securityKey(credential: Incidental(Data())),
+                danger: nil)
         case .revocable:
             .init(
                 noun: "a revocation counter", property: "isRevocable", word: "revocable", traits: [.madeWithKey],
@@ -143,8 +152,16 @@ extension Condition {
                     throw Failure.malformed("The key does not say whose presence it demands.")
                 }
                 return try presence.signer
-            default: return nil
+            case .pin, .bootState, .bootAuthority, .kernelAuthority, .securityKey, .revocable: return nil
             }
+        }
+    }
+
+    /// The key without whose signatures it cannot be met, if that can be one of a home's own.
+    var approvingKey: P256PublicKey? {
+        switch self {
+        case .approver(let key), .bootAuthority(let key): key
+        case .pin, .bootState, .kernelAuthority, .securityKey, .revocable, .presence: nil
         }
     }
 

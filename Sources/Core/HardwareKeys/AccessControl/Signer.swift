@@ -17,4 +17,6 @@ extension AccessControl {
     package var signers: [Signer] {
         get throws { try all.compactMap { try $0.signer } }
     }
+
+    package var approvingKeys: [P256PublicKey] { all.compactMap(\.approvingKey) }
 }

@@ -176,6 +176,6 @@ extension KeyDirectory {
 
 extension AccessControl {
     package func relies(on key: StoredKey) -> Bool {
-        key.publicKey?.p256.map { approver == $0 || bootAuthority == $0 } ?? false
+        key.publicKey?.p256.map(approvingKeys.contains) ?? false
     }
 }

@@ -33,7 +33,7 @@ extension Invocation {
     @Sendable fileprivate func checkCredentials(of key: HardwareSigningKey) throws {
         let canAsk = Console.canAsk || has(.askOnTerminal)
         let hasApprover = has(.approverCommand) || Environment.variable("HWKEY_APPROVER_COMMAND") != nil
-        if key.accessControl.approver != nil, !hasApprover {
+        if key.accessControl.has(.needsApprover), !hasApprover {
             throw HardwareKeyError(.notApproved, "It needs approvals. Start the agent with --approver-command.")
         }
         guard key.accessControl.requiresPIN else { return }

@@ -123,7 +123,7 @@ extension Command {
 
 extension Invocation {
     fileprivate func demandedAccess() async throws -> AccessControl {
-        var access = try await signerConditions()
+        var access = try await accessControl(among: [.bootAuthority, .approver])
         if let list = self[.pcrs] { access.bootState = try await bootState(list, readingTPM: false) }
         return access
     }

@@ -29,35 +29,41 @@ extension Option {
 }
 
 extension Invocation {
-    /// The conditions that the ACCESS options ask for.
-    func accessControl(readingTPM: Bool = true) async throws -> AccessControl {
-        let given = Option.access.filter(has).map(\.name)
-        let flags = Condition.Kind.allCases.map(\.facts).filter { given.contains($0.word) }.compactMap(\.flag)
-        var access = AccessControl(all: flags + (try await signerConditions().all))
-        if has(.pinFile) || has(.newPINFile) { access.requiresPIN = true }
-        if let list = self[.pcrs] {
-            access.bootState = try await bootState(list, readingTPM: readingTPM).warningOfWeakRegisters()
+    /// The conditions that the ACCESS options ask for, or those of them that are `among` some kinds.
+    func accessControl(among kinds: AccessConditions = .all, readingTPM: Bool = true) async throws -> AccessControl {
+        var conditions: [Condition] = []
+        for kind in kinds.kinds {
+            if let condition = try await condition(kind, readingTPM: readingTPM) { conditions.append(condition) }
         }
-
-        return access
+        return AccessControl(all: conditions)
     }
 
-    func signerConditions() async throws -> AccessControl {
-        var access = AccessControl()
-        if let word = self[.bootAuthority] { access = try await authorityCondition(word) }
-        if let word = self[.approver] { access.approver = try await publicKey(word) }
-        return access
+    private func condition(_ kind: Condition.Kind, readingTPM: Bool) async throws -> Condition? {
+        switch kind {
+        case .pin: return [.pin, .pinFile, .newPINFile].contains(where: has) ? .pin : nil
+        case .bootState:
+            guard let list = self[.pcrs] else { return nil }
+            return .bootState(try await bootState(list, readingTPM: readingTPM).warningOfWeakRegisters())
+        case .bootAuthority:
+            guard let word = self[.bootAuthority] else { return nil }
+            return try await authorityCondition(word)
+        case .kernelAuthority: return nil  // --boot-authority gives either kind.
+        case .approver:
+            guard let word = self[.approver] else { return nil }
+            return .approver(try await publicKey(word))
+        case .presence: return has(.presence) ? kind.facts.flag : nil
+        case .securityKey: return has(.securityKey) ? kind.facts.flag : nil
+        case .revocable: return has(.revocable) ? .revocable : nil
+        }
     }
 
-    private func authorityCondition(_ word: String) async throws -> AccessControl {
+    private func authorityCondition(_ word: String) async throws -> Condition {
         try await publicKey(word) { contents in
             do {
-                return AccessControl(bootAuthority: try P256PublicKey(parsing: contents))
+                return .bootAuthority(try P256PublicKey(parsing: contents))
             } catch  where error.hardwareKeyCode == .unsupported {
                 guard let authority = try KernelAuthority(ifRSA: contents) else { throw error }
-                var access = AccessControl()
-                access.kernelAuthority = authority
-                return access
+                return .kernelAuthority(authority)
             }
         }
     }

@@ -153,7 +153,7 @@ final class Invocation: Sendable {
     /// The options for a credential that `access` does not ask for, with the option that would make it ask.
     private func unusedCredentials(for access: AccessControl) -> [(option: Option, noun: String, condition: Option)] {
         (has(.pinFile) && !access.requiresPIN ? [(.pinFile, "PIN", .pin)] : [])
-            + (has(.approverCommand) && access.approver == nil ? [(.approverCommand, "approver", .approver)] : [])
+            + (has(.approverCommand) && !access.has(.needsApprover) ? [(.approverCommand, "approver", .approver)] : [])
     }
 
     /// Whoever gives a PIN while storing something believes that it guards that.
