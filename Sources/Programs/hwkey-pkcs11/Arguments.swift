@@ -8,14 +8,14 @@ enum Arguments {
     static let unavailable = UInt.max
 
     static func required<Value>(_ pointer: UnsafeMutablePointer<Value>?) throws -> UnsafeMutablePointer<Value> {
-        guard let pointer else { throw ReturnValue.argumentsBad }
+        guard let pointer else { throw ReturnValue(CKR_ARGUMENTS_BAD) }
         return pointer
     }
 
     static func array<Value>(_ start: UnsafeMutablePointer<Value>?, _ count: UInt) throws
         -> UnsafeMutableBufferPointer<Value>
     {
-        guard let count = Int(exactly: count), start != nil || count == 0 else { throw ReturnValue.argumentsBad }
+        guard let count = Int(exactly: count), start != nil || count == 0 else { throw ReturnValue(CKR_ARGUMENTS_BAD) }
         return UnsafeMutableBufferPointer(start: start, count: count)
     }
 
@@ -25,7 +25,7 @@ enum Arguments {
 
     static func template(_ start: UnsafeMutablePointer<CK_ATTRIBUTE>?, _ count: UInt) throws -> Template {
         try array(start, count).map {
-            (Attribute($0.type), Data(try bytes($0.pValue?.assumingMemoryBound(to: UInt8.self), $0.ulValueLen)))
+            ($0.type, Data(try bytes($0.pValue?.assumingMemoryBound(to: UInt8.self), $0.ulValueLen)))
         }
     }
 
@@ -40,7 +40,7 @@ enum Arguments {
         let hasRoom = room.pointee >= count
         room.pointee = UInt(count)
         guard let place else { return }
-        guard hasRoom else { throw ReturnValue.bufferTooSmall }
+        guard hasRoom else { throw ReturnValue(CKR_BUFFER_TOO_SMALL) }
         _ = UnsafeMutableBufferPointer(start: place, count: count).update(from: try make())
     }
 

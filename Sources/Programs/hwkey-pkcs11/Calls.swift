@@ -4,14 +4,14 @@ import HardwareKeysErrors
 
 /// What the C functions share, since they can capture nothing. p11-kit calls them one at a time, on the main thread.
 enum Calls {
-    nonisolated(unsafe) static var makeModule: () throws -> PKCS11Module = { throw ReturnValue.functionFailed }
+    nonisolated(unsafe) static var makeModule: () throws -> PKCS11Module = { throw ReturnValue(CKR_FUNCTION_FAILED) }
     nonisolated(unsafe) static var releaseHardware: () -> Void = {}
     nonisolated(unsafe) static var module: PKCS11Module?
 
     static func status(of body: () throws -> Void) -> UInt {
         do {
             try body()
-            return ReturnValue.ok.rawValue
+            return CKR_OK
         } catch let value as ReturnValue {
             return value.rawValue
         } catch {
@@ -22,7 +22,7 @@ enum Calls {
 
     static func run(_ body: (PKCS11Module) throws -> Void) -> UInt {
         status {
-            guard let module else { throw ReturnValue.cryptokiNotInitialized }
+            guard let module else { throw ReturnValue(CKR_CRYPTOKI_NOT_INITIALIZED) }
             try body(module)
         }
     }
@@ -32,7 +32,7 @@ enum Calls {
     }
 
     static func refuseWriting(in session: UInt) -> UInt {
-        run(in: session) { _ in throw ReturnValue.tokenWriteProtected }
+        run(in: session) { _ in throw ReturnValue(CKR_TOKEN_WRITE_PROTECTED) }
     }
 }
 
@@ -91,10 +91,12 @@ extension CK_FUNCTION_LIST {
         C_InitToken = { slot, _, _, _ in
             Calls.run {
                 _ = try $0.token(in: slot)
-                throw ReturnValue.tokenWriteProtected
+                throw ReturnValue(CKR_TOKEN_WRITE_PROTECTED)
             }
         }
-        C_SeedRandom = { session, _, _ in Calls.run(in: session) { _ in throw ReturnValue.randomSeedNotSupported } }
+        C_SeedRandom = { session, _, _ in
+            Calls.run(in: session) { _ in throw ReturnValue(CKR_RANDOM_SEED_NOT_SUPPORTED) }
+        }
         C_GetFunctionStatus = { _ in CKR_FUNCTION_NOT_PARALLEL }
         C_CancelFunction = { _ in CKR_FUNCTION_NOT_PARALLEL }
     }

@@ -9,7 +9,7 @@ extension CK_FUNCTION_LIST {
     mutating func addModuleFunctions() {
         C_Initialize = { _ in
             Calls.status {
-                guard Calls.module == nil else { throw ReturnValue.cryptokiAlreadyInitialized }
+                guard Calls.module == nil else { throw ReturnValue(CKR_CRYPTOKI_ALREADY_INITIALIZED) }
                 Calls.module = try Calls.makeModule()
             }
         }
@@ -48,7 +48,7 @@ extension CK_FUNCTION_LIST {
         C_GetMechanismInfo = { slot, type, info in
             Calls.run { module in
                 guard let mechanism = try module.token(in: slot).mechanisms.first(where: { $0.rawValue == type }) else {
-                    throw ReturnValue.mechanismInvalid
+                    throw ReturnValue(CKR_MECHANISM_INVALID)
                 }
                 try Arguments.required(info).pointee = CK_MECHANISM_INFO(
                     ulMinKeySize: mechanism.keyBits.least, ulMaxKeySize: mechanism.keyBits.most, flags: mechanism.flags)

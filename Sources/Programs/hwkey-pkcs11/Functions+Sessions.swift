@@ -46,7 +46,7 @@ extension CK_FUNCTION_LIST {
         C_GetAttributeValue = { session, object, template, count in
             Calls.run(in: session) { session in
                 let template = try Arguments.array(template, count)
-                let values = try session.values(of: template.map { Attribute($0.type) }, in: object)
+                let values = try session.values(of: template.map(\.type), in: object)
                 // One that cannot be given does not hold up the others.
                 let problems = template.indices.compactMap { template[$0].take(values[$0]) }
                 if let problem = problems.first { throw problem }
@@ -109,7 +109,7 @@ extension CK_ATTRIBUTE {
         switch found {
         case .failure(let problem): return problem
         case .success(let bytes):
-            guard pValue == nil || bytes.count <= room else { return .bufferTooSmall }
+            guard pValue == nil || bytes.count <= room else { return ReturnValue(CKR_BUFFER_TOO_SMALL) }
             if let value = pValue {
                 bytes.withUnsafeBytes(UnsafeMutableRawBufferPointer(start: value, count: bytes.count).copyMemory)
             }
@@ -123,10 +123,10 @@ extension CK_MECHANISM {
     fileprivate func ecdhParameters() throws -> CK_ECDH1_DERIVE_PARAMS {
         // An older p11-kit would hand over the client's pointers as they are.
         guard Calls.module?.canDerive == true, mechanism == Mechanism.ecdh1Derive.rawValue else {
-            throw ReturnValue.mechanismInvalid
+            throw ReturnValue(CKR_MECHANISM_INVALID)
         }
         guard let parameters = pParameter, ulParameterLen == MemoryLayout<CK_ECDH1_DERIVE_PARAMS>.size else {
-            throw ReturnValue.mechanismParamInvalid
+            throw ReturnValue(CKR_MECHANISM_PARAM_INVALID)
         }
         return parameters.loadUnaligned(as: CK_ECDH1_DERIVE_PARAMS.self)
     }

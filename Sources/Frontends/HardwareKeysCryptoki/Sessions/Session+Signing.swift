@@ -19,11 +19,11 @@ extension Session {
     private static let longestDigest = 128
 
     package func beginSigning(with number: UInt, parameters: UnsafeRawBufferPointer, key: UInt) throws {
-        guard signing == nil else { throw ReturnValue.operationActive }
+        guard signing == nil else { throw ReturnValue(CKR_OPERATION_ACTIVE) }
         guard let mechanism = Mechanism.all.first(where: { $0.rawValue == number }), mechanism != .ecdh1Derive else {
-            throw ReturnValue.mechanismInvalid
+            throw ReturnValue(CKR_MECHANISM_INVALID)
         }
-        guard parameters.isEmpty || mechanism == .rsaPSS else { throw ReturnValue.mechanismParamInvalid }
+        guard parameters.isEmpty || mechanism == .rsaPSS else { throw ReturnValue(CKR_MECHANISM_PARAM_INVALID) }
         let shape = try token.checkKey(key, for: mechanism)
         signing = Signing(
             key: key, shape: shape, pss: mechanism == .rsaPSS ? try Self.pss(parameters, for: shape) : nil,
@@ -32,7 +32,7 @@ extension Session {
 
     private static func pss(_ parameters: UnsafeRawBufferPointer, for shape: KeyShape) throws -> (Hash, Int) {
         guard parameters.count == MemoryLayout<CK_RSA_PKCS_PSS_PARAMS>.size else {
-            throw ReturnValue.mechanismParamInvalid
+            throw ReturnValue(CKR_MECHANISM_PARAM_INVALID)
         }
         let given = parameters.loadUnaligned(as: CK_RSA_PKCS_PSS_PARAMS.self)
         let hashes: [[UInt]: Hash] = [
@@ -41,14 +41,14 @@ extension Session {
         ]
         guard let hash = hashes[[given.hashAlg, given.mgf]], given.sLen <= shape.signatureByteCount - hash.byteCount - 2
         else {
-            throw ReturnValue.mechanismParamInvalid
+            throw ReturnValue(CKR_MECHANISM_PARAM_INVALID)
         }
         return (hash, Int(given.sLen))
     }
 
     package var signatureLength: Int {
         get throws {
-            guard let signing else { throw ReturnValue.operationNotInitialized }
+            guard let signing else { throw ReturnValue(CKR_OPERATION_NOT_INITIALIZED) }
             return signing.shape.signatureByteCount
         }
     }
@@ -56,18 +56,20 @@ extension Session {
     package func cancelSigning() { signing = nil }
 
     package func sign(_ input: UnsafeRawBufferPointer) throws -> Data {
-        guard let signing = signing.take() else { throw ReturnValue.operationNotInitialized }
-        guard !signing.isInParts else { throw ReturnValue.operationActive }
+        guard let signing = signing.take() else { throw ReturnValue(CKR_OPERATION_NOT_INITIALIZED) }
+        guard !signing.isInParts else { throw ReturnValue(CKR_OPERATION_ACTIVE) }
         if let hash = signing.message {
             try hash.add(input)
             return try finish(signing, digest: try hash.finish())
         }
         guard (1...Self.longestDigest).contains(input.count), input.count == signing.pss?.hash.byteCount ?? input.count
         else {
-            throw ReturnValue.dataLenRange
+            throw ReturnValue(CKR_DATA_LEN_RANGE)
         }
         guard signing.shape.isRSA, signing.pss == nil else { return try finish(signing, digest: Data(input)) }
-        guard let digest = try RSAEncoding.digest(inDigestInfo: Data(input)) else { throw ReturnValue.dataInvalid }
+        guard let digest = try RSAEncoding.digest(inDigestInfo: Data(input)) else {
+            throw ReturnValue(CKR_DATA_INVALID)
+        }
         return try finish(signing, digest: digest)
     }
 
@@ -84,8 +86,9 @@ extension Session {
     }
 
     private func takeRunningHash() throws -> (Signing, RunningHash) {
-        guard let signing = signing.take() else { throw ReturnValue.operationNotInitialized }
-        guard let hash = signing.message else { throw ReturnValue.functionNotSupported }  // A digest has only one part.
+        guard let signing = signing.take() else { throw ReturnValue(CKR_OPERATION_NOT_INITIALIZED) }
+        // A digest has only one part.
+        guard let hash = signing.message else { throw ReturnValue(CKR_FUNCTION_NOT_SUPPORTED) }
         return (signing, hash)
     }
 

@@ -34,8 +34,8 @@ package final class Session {
     }
 
     package func logIn(as userType: UInt, with pin: UnsafeRawBufferPointer) throws {
-        guard userType != CKU_CONTEXT_SPECIFIC else { throw ReturnValue.operationNotInitialized }
-        guard userType == CKU_USER else { throw ReturnValue.userTypeInvalid }
+        guard userType != CKU_CONTEXT_SPECIFIC else { throw ReturnValue(CKR_OPERATION_NOT_INITIALIZED) }
+        guard userType == CKU_USER else { throw ReturnValue(CKR_USER_TYPE_INVALID) }
         try token.logIn(with: pin)
         // Whoever gives a PIN believes that one protects the key.
         if !token.requiresPIN, !pin.isEmpty {
@@ -44,23 +44,23 @@ package final class Session {
     }
 
     package func logOut() throws {
-        guard token.isLoggedIn else { throw ReturnValue.userNotLoggedIn }
+        guard token.isLoggedIn else { throw ReturnValue(CKR_USER_NOT_LOGGED_IN) }
         token.logOut()
     }
 
     package func beginSearch(for template: Template) throws {
-        guard found == nil else { throw ReturnValue.operationActive }
+        guard found == nil else { throw ReturnValue(CKR_OPERATION_ACTIVE) }
         found = try token.handles(matching: template)[...]
     }
 
     package func nextFound(atMost count: Int) throws -> [UInt] {
-        guard let rest = found else { throw ReturnValue.operationNotInitialized }
+        guard let rest = found else { throw ReturnValue(CKR_OPERATION_NOT_INITIALIZED) }
         found = rest.dropFirst(count)
         return Array(rest.prefix(count))
     }
 
     package func endSearch() throws {
-        guard found.take() != nil else { throw ReturnValue.operationNotInitialized }
+        guard found.take() != nil else { throw ReturnValue(CKR_OPERATION_NOT_INITIALIZED) }
     }
 
     package func values(of attributes: [Attribute], in handle: UInt) throws -> [Result<SecretBytes, ReturnValue>] {
@@ -72,7 +72,7 @@ package final class Session {
     }
 
     package func destroy(_ handle: UInt) throws {
-        guard try object(handle).kind == .secretKey else { throw ReturnValue.tokenWriteProtected }
+        guard try object(handle).kind == .secretKey else { throw ReturnValue(CKR_TOKEN_WRITE_PROTECTED) }
         token.remove(handle)
         ownObjects.remove(handle)
     }
@@ -85,7 +85,7 @@ package final class Session {
     func destroyOwnObjects() { ownObjects.forEach(token.remove) }
 
     private func object(_ handle: UInt) throws -> TokenObject {
-        guard let object = token.object(handle) else { throw ReturnValue.objectHandleInvalid }
+        guard let object = token.object(handle) else { throw ReturnValue(CKR_OBJECT_HANDLE_INVALID) }
         return object
     }
 }

@@ -1,3 +1,4 @@
+import CHardwareKeysPKCS11
 import FoundationEssentials
 import HardwareKeys
 
@@ -21,7 +22,7 @@ struct Login {
 
     /// - Parameter key: Nil if no key of the token has a PIN.
     mutating func begin(with typed: some ContiguousBytes, for key: HardwareSigningKey?) throws {
-        guard !isActive else { throw ReturnValue.userAlreadyLoggedIn }
+        guard !isActive else { throw ReturnValue(CKR_USER_ALREADY_LOGGED_IN) }
         guard let key else {
             state = .withoutPIN
             return
@@ -29,7 +30,7 @@ struct Login {
         // OpenSSL's engine passes on a `pin-source` file with its line ending.
         guard let pin = try? PIN(fileContents: typed.withUnsafeBytes { Data($0) }),
             refused?.pin != pin || refused?.wrappedKey != key.dataRepresentation
-        else { throw ReturnValue.pinIncorrect }
+        else { throw ReturnValue(CKR_PIN_INCORRECT) }
         state = .given(pin, for: key, isAccepted: false)
     }
 
@@ -43,7 +44,9 @@ struct Login {
     ) throws
         -> Value
     {
-        guard case .given(let pin, let known, let wasAccepted) = state else { throw ReturnValue.userNotLoggedIn }
+        guard case .given(let pin, let known, let wasAccepted) = state else {
+            throw ReturnValue(CKR_USER_NOT_LOGGED_IN)
+        }
         let (key, isAccepted) = known.publicKey == wanted.publicKey ? (known, wasAccepted) : (wanted, false)
         let context = key.stored.authentication.presenting(pin, sparingLastTry: !isAccepted)
         if isAccepted { context.learn(pin, of: key.dataRepresentation) }

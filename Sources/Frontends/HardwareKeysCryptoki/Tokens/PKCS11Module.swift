@@ -46,12 +46,12 @@ package final class PKCS11Module {
     }
 
     package func slot(_ id: UInt) throws -> Slot {
-        guard let slot = slots[id] else { throw ReturnValue.slotIDInvalid }
+        guard let slot = slots[id] else { throw ReturnValue(CKR_SLOT_ID_INVALID) }
         return slot
     }
 
     package func token(in id: UInt) throws -> Token {
-        guard try slot(id).hasToken else { throw ReturnValue.tokenNotPresent }
+        guard try slot(id).hasToken else { throw ReturnValue(CKR_TOKEN_NOT_PRESENT) }
         return try slot(id).token
     }
 
@@ -60,19 +60,19 @@ package final class PKCS11Module {
     /// A read-write session is granted too, since OpenSSH asks for no other. Nothing can be written through it.
     package func openSession(in id: UInt, flags: UInt) throws -> UInt {
         _ = try token(in: id)
-        guard flags & CKF_SERIAL_SESSION != 0 else { throw ReturnValue.sessionParallelNotSupported }
-        guard sessions.count < Self.mostSessions else { throw ReturnValue.sessionCount }
+        guard flags & CKF_SERIAL_SESSION != 0 else { throw ReturnValue(CKR_SESSION_PARALLEL_NOT_SUPPORTED) }
+        guard sessions.count < Self.mostSessions else { throw ReturnValue(CKR_SESSION_COUNT) }
         lastSession += 1
         sessions[lastSession] = Session(in: try slot(id), flags: flags, log: log)
         return lastSession
     }
 
     package func session(_ handle: UInt) throws -> Session {
-        guard let session = sessions[handle] else { throw ReturnValue.sessionHandleInvalid }
+        guard let session = sessions[handle] else { throw ReturnValue(CKR_SESSION_HANDLE_INVALID) }
         guard try session.slot.hasToken else {
             log("The key of the token \(session.token.label.quoted) was removed, so its sessions have ended.")
             closeSessions { $0.token === session.token }
-            throw ReturnValue.deviceRemoved
+            throw ReturnValue(CKR_DEVICE_REMOVED)
         }
         return session
     }

@@ -64,7 +64,7 @@ package final class Token {
 
     func addDerivedKey(_ object: TokenObject) throws -> UInt {
         guard objects.values.count(where: { $0.kind == .secretKey }) < Self.mostDerivedKeys else {
-            throw ReturnValue.deviceMemory
+            throw ReturnValue(CKR_DEVICE_MEMORY)
         }
         lastDerivedHandle += 1
         objects[lastDerivedHandle] = object
@@ -141,13 +141,14 @@ package final class Token {
     @discardableResult
     func checkKey(_ handle: UInt, for mechanism: Mechanism) throws -> KeyShape {
         guard let object = objects[handle], [.privateKey, .publicKey, .secretKey].contains(object.kind) else {
-            throw ReturnValue.keyHandleInvalid
+            throw ReturnValue(CKR_KEY_HANDLE_INVALID)
         }
-        guard isLoggedIn || !object.needsLogin else { throw ReturnValue.userNotLoggedIn }
-        guard let shape = object.shape, object.attributes[mechanism == .ecdh1Derive ? .derive : .sign] == .yes else {
-            throw ReturnValue.keyFunctionNotPermitted
+        guard isLoggedIn || !object.needsLogin else { throw ReturnValue(CKR_USER_NOT_LOGGED_IN) }
+        guard let shape = object.shape, object.attributes[mechanism == .ecdh1Derive ? CKA_DERIVE : CKA_SIGN] == .yes
+        else {
+            throw ReturnValue(CKR_KEY_FUNCTION_NOT_PERMITTED)
         }
-        guard shape.isRSA == mechanism.isRSA else { throw ReturnValue.keyTypeInconsistent }
+        guard shape.isRSA == mechanism.isRSA else { throw ReturnValue(CKR_KEY_TYPE_INCONSISTENT) }
         return shape
     }
 
@@ -157,7 +158,7 @@ package final class Token {
     ) throws -> Value {
         try follow(key(of: handle))
         let versions = key(of: handle).map { [$0.key, $0.former].compactMap(\.self) } ?? []
-        guard let key = try versions.first(where: { try TokenObject.id(of: $0) == objects[handle]?.attributes[.id] })
+        guard let key = try versions.first(where: { try TokenObject.id(of: $0) == objects[handle]?.attributes[CKA_ID] })
         else {
             throw HardwareKeyError(
                 .notFound, "A key of the token \(label.quoted) was removed or replaced. Reload the program.")
@@ -178,7 +179,7 @@ package final class Token {
         }
     }
 
-    private func key(of handle: UInt) -> OfferedKey? { objects[handle]?.attributes[.label].flatMap { keys[$0] } }
+    private func key(of handle: UInt) -> OfferedKey? { objects[handle]?.attributes[CKA_LABEL].flatMap { keys[$0] } }
 
     private static func run<Value: Sendable>(
         _ use: @escaping @Sendable (HardwareSigningKey) async throws -> Value, on key: HardwareSigningKey,

@@ -41,19 +41,22 @@ extension TokenObject {
         let (label, id) = (offered.name.label, try id(of: key))
         let wasNeverOutside = Data.flag(key.origin == .generated)
         let ofBoth: [Attribute: Data] = [
-            .label: label.utf8Data, .id: id, .subject: offered.certificates.first?.subject ?? Data(),
-            .publicKeyInfo: try key.publicKey.derRepresentation,
-            .local: wasNeverOutside, .keyGenMechanism: .number(.max), .startDate: Data(), .endDate: Data(),
+            CKA_LABEL: label.utf8Data, CKA_ID: id, CKA_SUBJECT: offered.certificates.first?.subject ?? Data(),
+            CKA_PUBLIC_KEY_INFO: try key.publicKey.derRepresentation,
+            CKA_LOCAL: wasNeverOutside, CKA_KEY_GEN_MECHANISM: .number(.max), CKA_START_DATE: Data(),
+            CKA_END_DATE: Data(),
         ]
         let ofPrivateKey: [Attribute: Data] = [
-            .isPrivate: .flag(key.accessControl.requiresPIN), .alwaysAuthenticate: .no,
-            .sensitive: .yes, .alwaysSensitive: wasNeverOutside, .extractable: .no, .neverExtractable: wasNeverOutside,
-            .sign: .flag(key.usage.contains(.signing)),
-            .derive: .flag(key.usage.contains(.agreement) && mechanisms.contains(.ecdh1Derive)),
-            .decrypt: .no, .signRecover: .no, .unwrap: .no, .wrapWithTrusted: .no,
+            CKA_PRIVATE: .flag(key.accessControl.requiresPIN), CKA_ALWAYS_AUTHENTICATE: .no,
+            CKA_SENSITIVE: .yes, CKA_ALWAYS_SENSITIVE: wasNeverOutside, CKA_EXTRACTABLE: .no,
+            CKA_NEVER_EXTRACTABLE: wasNeverOutside,
+            CKA_SIGN: .flag(key.usage.contains(.signing)),
+            CKA_DERIVE: .flag(key.usage.contains(.agreement) && mechanisms.contains(.ecdh1Derive)),
+            CKA_DECRYPT: .no, CKA_SIGN_RECOVER: .no, CKA_UNWRAP: .no, CKA_WRAP_WITH_TRUSTED: .no,
         ]
         let ofPublicKey: [Attribute: Data] = [
-            .verify: .no, .verifyRecover: .no, .encrypt: .no, .wrap: .no, .derive: .no, .trusted: .no,
+            CKA_VERIFY: .no, CKA_VERIFY_RECOVER: .no, CKA_ENCRYPT: .no, CKA_WRAP: .no, CKA_DERIVE: .no,
+            CKA_TRUSTED: .no,
         ]
         let numbers = try numbers(of: key.publicKey)
         var privateKey = Self(.privateKey, ofBoth, numbers, ofPrivateKey)
@@ -65,13 +68,13 @@ extension TokenObject {
         switch key.shape {
         case .curve(let curve):
             [
-                .keyType: .number(CKK_EC), .ecParams: try DER(oid: curve.objectIdentifier).encoded,
-                .ecPoint: DER(DER.Tag.octetString, key.stored).encoded,
+                CKA_KEY_TYPE: .number(CKK_EC), CKA_EC_PARAMS: try DER(oid: curve.objectIdentifier).encoded,
+                CKA_EC_POINT: DER(DER.Tag.octetString, key.stored).encoded,
             ]
         case .rsa(let bits):
             [
-                .keyType: .number(CKK_RSA), .modulus: key.stored, .modulusBits: .number(UInt(bits)),
-                .publicExponent: KeyShape.rsaExponent,
+                CKA_KEY_TYPE: .number(CKK_RSA), CKA_MODULUS: key.stored, CKA_MODULUS_BITS: .number(UInt(bits)),
+                CKA_PUBLIC_EXPONENT: KeyShape.rsaExponent,
             ]
         }
     }
@@ -81,11 +84,12 @@ extension TokenObject {
         self.init(
             .certificate,
             [
-                .label: label.utf8Data, .id: id, .certificateType: .number(Self.x509), .trusted: .flag(role == .issuer),
-                .certificateCategory: .number(role == .issuer ? Self.authoritysCertificate : Self.usersCertificate),
-                .value: certificate.der, .subject: certificate.subject,
-                .issuer: certificate.issuer, .serialNumber: certificate.serialNumber,
-                .publicKeyInfo: certificate.publicKey, .startDate: Data(), .endDate: Data(),
+                CKA_LABEL: label.utf8Data, CKA_ID: id, CKA_CERTIFICATE_TYPE: .number(Self.x509),
+                CKA_TRUSTED: .flag(role == .issuer),
+                CKA_CERTIFICATE_CATEGORY: .number(role == .issuer ? Self.authoritysCertificate : Self.usersCertificate),
+                CKA_VALUE: certificate.der, CKA_SUBJECT: certificate.subject,
+                CKA_ISSUER: certificate.issuer, CKA_SERIAL_NUMBER: certificate.serialNumber,
+                CKA_PUBLIC_KEY_INFO: certificate.publicKey, CKA_START_DATE: Data(), CKA_END_DATE: Data(),
             ])
         self.role = role
     }

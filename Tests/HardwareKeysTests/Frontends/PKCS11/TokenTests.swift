@@ -30,7 +30,7 @@ struct TokenTests {
     }
 
     private func privateKeys(in session: Session) throws -> [UInt] {
-        try session.beginSearch(for: [(Attribute(CKA_CLASS), withUnsafeBytes(of: CKO_PRIVATE_KEY) { Data($0) })])
+        try session.beginSearch(for: [(CKA_CLASS, withUnsafeBytes(of: CKO_PRIVATE_KEY) { Data($0) })])
         defer { try? session.endSearch() }
         return try session.nextFound(atMost: 9)
     }
@@ -47,7 +47,7 @@ struct TokenTests {
 
         #expect(store.calls.isEmpty)
         await expectError(.wrongPIN) { try privateKeys(in: session) }
-        #expect(throws: ReturnValue.pinIncorrect) { try logIn(session, "wrong") }
+        #expect(throws: ReturnValue(CKR_PIN_INCORRECT)) { try logIn(session, "wrong") }
         #expect(try module.token(in: session.slot.id).flags & CKF_USER_PIN_COUNT_LOW != 0)
 
         try logIn(session, "right\n")
@@ -55,10 +55,10 @@ struct TokenTests {
         try session.beginSigning(with: CKM_ECDSA_SHA256, parameters: .init(start: nil, count: 0), key: privateKey)
         let signature = try P256Signature(rawRepresentation: message.withUnsafeBytes(session.sign))
         #expect(key.publicKey.isValidSignature(signature, for: message))
-        #expect(try session.values(of: [Attribute(CKA_VALUE)], in: privateKey) == [.failure(.attributeSensitive)])
+        #expect(try session.values(of: [CKA_VALUE], in: privateKey) == [.failure(ReturnValue(CKR_ATTRIBUTE_SENSITIVE))])
 
         try session.logOut()
-        #expect(throws: ReturnValue.userNotLoggedIn) {
+        #expect(throws: ReturnValue(CKR_USER_NOT_LOGGED_IN)) {
             try session.beginSigning(with: CKM_ECDSA, parameters: .init(start: nil, count: 0), key: privateKey)
         }
     }
@@ -67,8 +67,8 @@ struct TokenTests {
         let (module, handle) = try open()
         #expect(try await home.pkcs11Tokens().map(\.name) == ["k"])
         try await home.removePKCS11Token(forKeyNamed: "k")
-        #expect(throws: ReturnValue.deviceRemoved) { try module.session(handle) }
-        #expect(throws: ReturnValue.sessionHandleInvalid) { try module.session(handle) }
+        #expect(throws: ReturnValue(CKR_DEVICE_REMOVED)) { try module.session(handle) }
+        #expect(throws: ReturnValue(CKR_SESSION_HANDLE_INVALID)) { try module.session(handle) }
         #expect(try module.slotIDs(onlyWithToken: true).count == 1 && store.calls.isEmpty)
     }
 
