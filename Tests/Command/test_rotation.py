@@ -70,7 +70,8 @@ def test_a_key_that_others_rely_on_is_not_swapped(emulated, tie, remedy):
 def test_rotated_keys_are_handed_over_together(sh):
     sh("hwkey key create k; hwkey encrypt k message -o box; hwkey key rotate k")
     client = sh.serve_keys(options="--tenant shop")
-    sh("mkdir -p client/keys; hwkey hand-over home/keys/k.key --to tenant:shop --home service-home > client/keys/k.key")
+    client("hwkey key create own --home client")
+    sh("hwkey hand-over home/keys/k.key --to tenant:shop --home service-home > client/keys/k.key")
     assert client("export HWKEY_HOME=client; hwkey key rotate k; hwkey decrypt k box") == MESSAGE
 
 
