@@ -105,7 +105,7 @@ def key_areas(key_file):
     """The TPM2B_PUBLIC and TPM2B_PRIVATE of a key file."""
     reader = Reader(unframe(key_file, b"HWKT", key_file[4]))
     reader.read(4), reader.field(2)
-    if key_file[4] == 3 and reader.number(4):
+    if key_file[4] >= 3 and reader.number(4):
         reader.field(2)
     return [struct.pack(">H", len(area)) + area for area in (reader.field(2), reader.field(2))]
 
@@ -194,7 +194,7 @@ def der_children(element):
 
 def service_key(key_file):
     """The label and the sealed TPM key of a client's key."""
-    body = unframe(key_file, b"HWKC")
+    body = unframe(key_file, b"HWKC", key_file[4])
     reader = Reader(body)
     reader.read(4) if reader.number(1) == 1 else reader.field(1)
     if reader.number(1):

@@ -46,7 +46,7 @@ def as_parent(command):
 
 
 def unpack(sh, parcel):
-    reader = formats.Reader(formats.unframe(from_pem(parcel), b"HWKD"))
+    reader = formats.Reader(formats.unframe(from_pem(parcel), b"HWKD", 2))
     reader.read(1), reader.access_control()
     for name in ("public", "duplicate", "seed"):
         sh.write(name, sized(reader.field(2), 2))

@@ -57,7 +57,7 @@ def test_a_key_with_a_password_does_not_serve_as_an_attestation_key(sh, tpm, con
     create = f"tpm2_create -C parent -G ecc:ecdsa-sha256:null -a '{FIXED}|sign' -p secret -u u -r r"
     tools(f"{STANDARD_PARENT}; {create}; {FLUSH}")
     sh("hwkey key create bare")
-    parent = formats.unframe(sh.read("home/keys/bare.key"), b"HWKT", 3)[:40]
+    parent = formats.unframe(sh.read("home/keys/bare.key"), b"HWKT", 4)[:40]
     key = frame(b"HWKT", parent + sh.read("u") + sh.read("r") + b"\1\0")
     sh.write("forged", backup_of(b"attestation/enrollment", frame(b"HWKE", sized(key) + sized(b""))))
     sealed = formats.Reader(formats.unframe(only_file(sh(f"{HAND_OVER} forged")), b"HWKE")).field(4)
@@ -68,7 +68,7 @@ def test_a_key_with_a_password_does_not_serve_as_an_attestation_key(sh, tpm, con
 def test_a_key_cannot_name_a_parent_with_a_password(sh, tpm, connect, tools):
     tools(f"tpm2_createprimary -G ecc -p secret -c c; tpm2_evictcontrol -c c 0x81000077; {FLUSH}")
     sh("tpm2_readpublic -c 0x81000077 -n name; hwkey key create bare")
-    rest = formats.unframe(sh.read("home/keys/bare.key"), b"HWKT", 3)[44:]
+    rest = formats.unframe(sh.read("home/keys/bare.key"), b"HWKT", 4)[44:]
     key = frame(b"HWKT", struct.pack(">I", 0x81000077) + sized(sh.read("name"), 2) + rest)
     sh.write("forged", backup_of(b"keys/k.key", key))
     kind, fields = connect()(3, only_file(sh(f"{HAND_OVER} forged")), b"", bytes(4))

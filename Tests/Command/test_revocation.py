@@ -17,7 +17,7 @@ def indices(sh):
 
 def counter_of(key_file):
     """The limit and the password."""
-    fields = formats.unframe(key_file, b"HWKT", 3)[-41:-1]
+    fields = formats.unframe(key_file, b"HWKT", 4)[-41:-1]
     return fields[:8], "hex:" + fields[8:].hex()
 
 

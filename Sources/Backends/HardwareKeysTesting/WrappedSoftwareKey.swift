@@ -51,9 +51,7 @@ struct WrappedSoftwareKey {
     /// It stays when the PIN changes, and differs when the same secret is imported again.
     var identity: Data { Data(salt.prefix(16)) }
 
-    func encoded() throws -> Data {
-        try Self.format.frame(header + box, needsNewest: attributes.options.algorithm.isAdditional)
-    }
+    func encoded() throws -> Data { try Self.format.frame(header + box) }
 
     func wasMade(with seed: String) throws -> Bool { try Hash.sha256.digest(seed.utf8Data) == seedDigest }
 

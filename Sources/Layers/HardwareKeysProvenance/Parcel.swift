@@ -79,9 +79,7 @@ package struct Parcel: Sendable {
     /// As PEM.
     package func encoded() throws -> Data {
         let body = try options.encoded + publicArea.encoded.sized + duplicate.sized + encryptedSeed.sized
-        return PEM(
-            label: Self.pemLabel, contents: try Self.format.frame(body, needsNewest: options.algorithm.isAdditional)
-        ).text.utf8Data
+        return PEM(label: Self.pemLabel, contents: try Self.format.frame(body)).text.utf8Data
     }
 
     /// What a TPM does with it, for a delivery key in memory. Nil if it was sent to another.

@@ -40,9 +40,8 @@ package struct StoredFormat: Sendable {
 
     package var header: Data { magic + [version] }
 
-    /// - Parameter needsNewest: False for a record that fits the version before, so that older peers can still read it.
-    package func frame(_ body: Data, needsNewest: Bool = true) throws -> Data {
-        let content = magic + [needsNewest ? version : readVersions.dropLast().last ?? version] + body
+    package func frame(_ body: Data) throws -> Data {
+        let content = header + body
         return content + (try Hash.sha256.digest(content))
     }
 

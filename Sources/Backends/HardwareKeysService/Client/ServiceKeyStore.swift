@@ -98,12 +98,7 @@ extension ServiceKeyStore: HardwareKeyStore {
     private func readBootState(of registers: Set<Int>) async throws -> BootState {
         var state = try await perform(.registerValues, registers)
         guard Set(state.registers.keys) == registers else { throw ServiceClient.senselessAnswer }
-        do {
-            state.inertRegisters.value = try await perform(.inertRegisters, registers)
-        } catch  where error.hardwareKeyCode == .unsupported {
-            // An older service's TPM is taken to be real.
-            state.inertRegisters.value = state.registersThatGuardNothing
-        }
+        state.inertRegisters.value = try await perform(.inertRegisters, registers)
         return state
     }
 }

@@ -29,9 +29,7 @@ package struct SealedKey: Equatable, Sendable {
     package var owner: ServiceCaller { label.owner }
 
     package func encoded() throws -> Data {
-        try Self.format.frame(
-            try label.encoded + sealed.prefixed(by: UInt32.self),
-            needsNewest: label.attributes?.options.algorithm.isAdditional == true)
+        try Self.format.frame(try label.encoded + sealed.prefixed(by: UInt32.self))
     }
 
     /// Throws for an attestation key.

@@ -107,7 +107,7 @@ package struct WrappedKey: Sendable {
             body +=
                 try publicArea.encoded.sized + privateArea.sized + accessControl.encoded + (counter?.encoded ?? Data())
             body.append(flag: isAdopted)
-            return try Self.format.frame(body, needsNewest: attributes.options.algorithm.isAdditional)
+            return try Self.format.frame(body)
         }
     }
 
