@@ -1,7 +1,6 @@
 import HardwareKeysSystem
 
 extension TPM2KeyStore {
-
     /// Keeps tpm2-tss from printing anything, by setting the variable `TSS2_LOG` unless it is set already.
     ///
     /// It prints each refusal by the TPM, such as a wrong PIN, to standard error, and has no other switch for that. Call this

@@ -114,7 +114,6 @@ package struct KeyPolicy: Sendable {
         try policy.extend(registers: registers)
         return policy.value
     }
-
 }
 
 extension Signer {

@@ -31,7 +31,6 @@ enum Main {
             let failure = error as? HardwareKeyError ?? HardwareKeyError(.systemFailure, "\(error)")
             // A reader that has seen enough, such as `head`, needs no complaint.
             if failure.code != .storageFailure || failure.backendStatus != UInt32(EPIPE) {
-
                 Console.report(failure)
             }
             exit(failure.code.category.rawValue)

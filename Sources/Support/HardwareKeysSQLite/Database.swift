@@ -17,7 +17,6 @@ package final class Database {
     ///
     /// - Parameter timeout: How long to wait while another process has it locked.
     package init(path: String, timeout: Duration) throws {
-
         self.path = path
         wait = Wait(for: "the database \(path.quoted), which another process has locked", timeout: timeout)
         if try !FileSystem.exists(path) {

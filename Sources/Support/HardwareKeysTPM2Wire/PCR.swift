@@ -1,6 +1,5 @@
 /// What a PC's registers usually measure, after the TCG's firmware profile and the Linux TPM PCR Registry.
 package enum PCR {
-
     package static let secureBoot = 7
     /// The firmware measures into these before any system starts.
     package static let ofFirmware = 0...7

@@ -10,6 +10,5 @@ package enum BootApprovalFiles {
         return try FileSystem.names(in: folder).filter { $0.hasSuffix(".json") }.compactMap { name in
             try unlessMalformed { try FileSystem.contents(of: folder + "/" + name, limit: Limit.smallFile) }
         }
-
     }
 }

@@ -92,5 +92,4 @@ public struct ExistingKey: Sendable {
         let hasControls = text.contains { $0 < 0x20 && !$0.isWhiteSpace }
         return hasControls || String(validating: text, as: UTF8.self) == nil ? nil : SecretBuffer(text)
     }
-
 }

@@ -83,7 +83,6 @@ package struct StoredKey: Sendable {
             .weakerAccessControl,
             "The \(label) was \(origin) and not \(needed), so it was not used. Check who put it there.")
     }
-
 }
 
 extension StoredKey: Hashable {

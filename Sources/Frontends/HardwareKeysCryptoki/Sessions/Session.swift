@@ -6,7 +6,6 @@ import HardwareKeysSystem
 
 /// One of a program's sessions with a token. Each has a search and a signature of its own under way; the login is shared.
 package final class Session {
-
     package let slot: Slot
     package let isReadWrite: Bool
     var signing: Signing?

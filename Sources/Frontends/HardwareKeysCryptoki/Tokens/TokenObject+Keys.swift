@@ -6,7 +6,6 @@ import HardwareKeysEncoding
 import HardwareKeysPKCS11
 
 extension TokenObject {
-
     private static let x509 = CKC_X_509
     private static let (usersCertificate, authoritysCertificate): (UInt, UInt) = (1, 2)
     /// CKP_PUBLIC_CERTIFICATES_TOKEN.

@@ -106,7 +106,6 @@ package struct AuthenticatorData {
 }
 
 extension P256PublicKey {
-
     /// The key's id in attestation: the SHA-256 of its X9.63 bytes in Base64, as App Attest has it.
     public var keyID: String {
         get throws { try identifier.base64EncodedString() }

@@ -121,7 +121,6 @@ extension AttestationService {
 
     /// The endorsement key in PEM, for an authority's allow-list.
     public func endorsementPublicKey(_ endorsementKey: EndorsementKey = .automatic) async throws -> String {
-
         let endorsement = try await store.observing("endorsementPublicKey") {
             try await store.perform(.endorsement, (endorsementKey.kind, nil))
         }

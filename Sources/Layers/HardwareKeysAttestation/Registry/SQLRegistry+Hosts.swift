@@ -5,7 +5,6 @@ import HardwareKeysEncoding
 import HardwareKeysSQLite
 
 extension SQLRegistry: HostRegistry {
-
     /// Uses up the challenge and keeps the quote, both or neither.
     public func record(_ quote: VerifiedQuote, using challenge: String, at now: Date) throws {
         let host = try quote.hostID.map(HostID.init(parsing:))

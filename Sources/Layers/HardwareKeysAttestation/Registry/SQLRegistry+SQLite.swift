@@ -3,11 +3,9 @@ package import HardwareKeysSQLite
 import HardwareKeysSystem
 
 extension Database: SQLConnection {
-
     package func hasTable(_ name: String) throws -> Bool {
         try !rows("SELECT 1 FROM sqlite_master WHERE name = '\(name)'").isEmpty
     }
-
 }
 
 extension SQLRegistry {

@@ -13,12 +13,10 @@ package protocol SQLConnection {
     func transaction<Value>(writing: Bool, _ body: () throws -> Value) throws -> Value
 
     func hasTable(_ name: String) throws -> Bool
-
 }
 
 /// A registry in SQLite, or with `HardwareKeysPostgres` in PostgreSQL. Each value has one connection and one thread.
 public actor SQLRegistry: AttestationRegistry {
-
     /// An old challenge is kept this long, so that a late client hears "expired" rather than "unknown".
     private static let challengeMemory: TimeInterval = 3600
 

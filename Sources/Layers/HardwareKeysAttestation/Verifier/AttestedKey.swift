@@ -71,5 +71,4 @@ public struct AttestationPolicy: Sendable {
         self.allowsSHA1 = allowsSHA1
         self.allowsDevelopment = allowsDevelopment
     }
-
 }

@@ -88,7 +88,6 @@ public struct JWTVerifier: Sendable {
     }
 
     private func check(_ header: Header) throws {
-
         guard header.crit == nil else { throw Self.invalid("demands an extension that is not known here") }
         func mediaType(_ text: String) -> String { (text.contains("/") ? text : "application/" + text).lowercased() }
         if let type, header.typ.map(mediaType) != mediaType(type) {

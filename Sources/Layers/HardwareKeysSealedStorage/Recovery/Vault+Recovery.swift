@@ -120,5 +120,4 @@ extension Vault {
         try record.setRecovery(try RecoverySlot(keyring, code: code), keyring: keyring)
         return try await putInForce(code, by: delivery) { try await commit(record) }
     }
-
 }

@@ -79,7 +79,6 @@ struct HardwareBinding: Sendable {
         if !isSuccessor { await key.discard() }
         return false
     }
-
 }
 
 extension VaultRecord {

@@ -32,7 +32,6 @@ extension KeyReport {
         )
     }
     init(_ key: StoredKey, changed: Bool? = nil) throws {
-
         self.init(
             name: key.name ?? "", type: key.algorithm.description, usage: key.usage.word,
             origin: key.origin.description,

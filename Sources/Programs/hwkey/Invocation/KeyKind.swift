@@ -29,7 +29,6 @@ extension KeyUsage {
     ]
 
     var word: String { Self.words[self] ?? description }
-
 }
 
 extension Invocation {

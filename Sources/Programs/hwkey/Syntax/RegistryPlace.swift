@@ -35,7 +35,6 @@ enum RegistryPlace {
     }
 
     private static func keywordString(_ text: String) throws -> RegistryPlace {
-
         // libpq would take all that follows a semicolon for part of the host's name, and repeat it in its error.
         guard !text.split(separator: ";").dropFirst().contains(where: startsWithKeyword) else {
             throw HardwareKeyError.usage("Separate the settings of a PostgreSQL connection string with spaces.")

@@ -7,7 +7,6 @@ import HardwareKeysSystem
 
 /// The dialog program that SSH_ASKPASS names. The rules are OpenSSH's, except that no DISPLAY is needed.
 struct Askpass {
-
     private static let systemDialog = "/usr/bin/ssh-askpass"
 
     private let program: String
@@ -55,5 +54,4 @@ struct Askpass {
             [program, question], environment: ["SSH_ASKPASS_PROMPT": "confirm"], mayUseTerminal: false)
         return printed.map { ["", "yes"].contains($0.pastedText.lowercased()) } ?? false
     }
-
 }

@@ -34,7 +34,6 @@ extension Data {
         if last == UInt8(ascii: "\n") { return dropLast() }
         return self
     }
-
 }
 
 extension StringProtocol {
