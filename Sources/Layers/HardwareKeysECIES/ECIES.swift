@@ -31,16 +31,16 @@ public struct ECIES: Hashable, Sendable, CaseIterable {
 
     /// Encrypts up to 128 MiB to `recipient`. Needs no hardware.
     public func encrypt(_ plaintext: some DataProtocol, to recipient: P256PublicKey) throws -> Data {
-        try encrypt(plaintext.contiguous, point: CurvePoint(recipient))
+        try encrypt(plaintext, for: Recipient(recipient))
     }
 
-    func encrypt(_ plaintext: Data, point recipient: CurvePoint) throws -> Data {
+    /// Encrypts up to 128 MiB to a key on any of the three curves. Needs no hardware.
+    public func encrypt(_ plaintext: some DataProtocol, for recipient: Recipient) throws -> Data {
         try Limit.check(plaintext.count, atMost: Limit.message, "The message")
-        let ephemeral = try AsymmetricKey.generate(recipient.curve)
+        let ephemeral = try AsymmetricKey.generate(recipient.key.shape)
         let point = try ephemeral.point
-        let peer = try AsymmetricKey(curve: recipient.curve, point: recipient.x963Representation)
-        let (cipher, nonce) = try cipher(try ephemeral.sharedSecret(with: peer), point)
-        return try cipher.seal(plaintext, nonce: nonce, after: point)
+        let (cipher, nonce) = try cipher(try ephemeral.sharedSecret(with: recipient.key.openSSLKey), point)
+        return try cipher.seal(plaintext.contiguous, nonce: nonce, after: point)
     }
 
     /// Decrypts a message with one hardware operation.

@@ -22,19 +22,12 @@ public struct HPKEMessage: Hashable, Sendable, Codable {
 /// A message is the first one of an `HPKE.Sender` or `HPKE.Recipient` in CryptoKit.
 public struct HPKECiphersuite: Hashable, Sendable {
     /// HKDF-SHA256 and AES-128-GCM.
-    public static let p256SHA256AESGCM128 = Self(hash: .sha256, cipher: .aes128GCM)
+    public static let p256SHA256AESGCM128 = Self(cipher: .aes128GCM)
     /// HKDF-SHA256 and AES-256-GCM: CryptoKit's `P256_SHA256_AES_GCM_256`.
-    public static let p256SHA256AESGCM256 = Self(hash: .sha256, cipher: .aes256GCM)
+    public static let p256SHA256AESGCM256 = Self(cipher: .aes256GCM)
     /// HKDF-SHA256 and ChaCha20-Poly1305.
-    public static let p256SHA256ChaChaPoly = Self(hash: .sha256, cipher: .chaCha20Poly1305)
-    /// HKDF-SHA512 and AES-128-GCM.
-    package static let p256SHA512AESGCM128 = Self(hash: .sha512, cipher: .aes128GCM)
-    /// HKDF-SHA512 and AES-256-GCM.
-    package static let p256SHA512AESGCM256 = Self(hash: .sha512, cipher: .aes256GCM)
-    /// HKDF-SHA512 and ChaCha20-Poly1305.
-    package static let p256SHA512ChaChaPoly = Self(hash: .sha512, cipher: .chaCha20Poly1305)
+    public static let p256SHA256ChaChaPoly = Self(cipher: .chaCha20Poly1305)
 
-    private let hash: Hash
     private let cipher: AEAD.Algorithm
 
     /// Encrypts up to 128 MiB in base mode. Needs no hardware.
@@ -102,13 +95,13 @@ public struct HPKECiphersuite: Hashable, Sendable {
     private func keySchedule(_ secrets: [SecretBuffer], keys: [P256PublicKey?], info: Data) throws -> (
         AEAD, nonce: Data
     ) {
-        let kem = LabeledKDF(hash: .sha256, suite: "KEM".utf8Data + [0, 0x10])
+        let kem = LabeledKDF(suite: "KEM".utf8Data + [0, 0x10])
         let kemContext = keys.reduce(Data()) { $0 + ($1?.x963Representation ?? Data()) }
         let shared = try kem.expand(
             try kem.extract("eae_prk", try SecretBuffer(joining: secrets)), "shared_secret", kemContext, count: 32)
 
         let cipherID: UInt8 = [.aes128GCM: 1, .aes256GCM: 2][cipher] ?? 3
-        let kdf = LabeledKDF(hash: hash, suite: "HPKE".utf8Data + [0, 0x10, 0, hash == .sha256 ? 1 : 3, 0, cipherID])
+        let kdf = LabeledKDF(suite: "HPKE".utf8Data + [0, 0x10, 0, 1, 0, cipherID])
         let mode: UInt8 = secrets.count == 1 ? 0 : 2
         let context =
             try Data([mode]) + kdf.extract("psk_id_hash", Data()).exposed + kdf.extract("info_hash", info).exposed
@@ -121,7 +114,7 @@ public struct HPKECiphersuite: Hashable, Sendable {
 }
 
 private struct LabeledKDF {
-    let hash: Hash
+    private let hash = Hash.sha256
     let suite: Data
 
     func extract(_ label: String, _ material: some ContiguousBytes, salt: SecretBuffer = SecretBuffer(Data())) throws
