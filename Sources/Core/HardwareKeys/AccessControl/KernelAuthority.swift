@@ -40,14 +40,12 @@ public struct KernelAuthority: Hashable, Sendable {
     }
 
     private static func numbers(in der: Data) throws -> (Data, Data)? {
-        var pkcs1 = der
         if let key = try Certificate(der: der)?.publicKey ?? AsymmetricKey(subjectPublicKeyInfo: der) {
-            guard try key.kind == "RSA", let bits = try DER(parsing: key.subjectPublicKeyInfo).children().last else {
-                return nil
-            }
-            pkcs1 = Data(bits.contents.dropFirst())
+            guard try key.kind == "RSA" else { return nil }
+            let (modulus, exponent) = try key.rsaNumbers
+            return (modulus, try exponent.leftPadded(to: 4))
         }
-        let numbers = try DER(parsing: pkcs1).children()
+        let numbers = try DER(parsing: der).children()
         guard numbers.count == 2 else { return nil }
         return (Data(try numbers[0].contents(of: DER.Tag.integer).drop { $0 == 0 }), try numbers[1].unsigned(width: 4))
     }

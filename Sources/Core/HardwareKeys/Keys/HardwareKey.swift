@@ -7,10 +7,12 @@ import HardwareKeysSystem
 ///
 /// A key is a plain value that holds no resource in the hardware. Keep ``dataRepresentation`` to use it again, or let
 /// a ``KeyDirectory`` keep it under a name.
-public struct HardwareKey: Sendable {
+///
+/// Keys are equal when their ``dataRepresentation`` is. Name, store and authentication context do not count.
+public struct HardwareKey: Hashable, Sendable {
     /// The public half of the key.
     public let publicKey: P256PublicKey
-    package let stored: StoredKey
+    package private(set) var stored: StoredKey
 
     package init(_ stored: StoredKey) throws {
         try stored.require(.p256)
@@ -60,8 +62,6 @@ public struct HardwareKey: Sendable {
         try self.init(try StoredKey(dataRepresentation, in: store, authentication: authentication))
     }
 
-    private init(_ stored: StoredKey, publicKey: P256PublicKey) { (self.stored, self.publicKey) = (stored, publicKey) }
-
     /// The key, wrapped so that only the hardware that made it can use it.
     public var dataRepresentation: Data { stored.dataRepresentation }
     /// The key's name, if it came from a ``KeyDirectory``.
@@ -80,7 +80,9 @@ public struct HardwareKey: Sendable {
     ///   - context: The source of the PIN and of approvals.
     ///   - reason: Shown in prompts, where it completes "… in order to", as in "log in to example.com".
     public func authenticated(by context: AuthenticationContext, reason: String? = nil) -> HardwareKey {
-        HardwareKey(stored.authenticated(by: context, reason: reason), publicKey: publicKey)
+        var key = self
+        key.stored = stored.authenticated(by: context, reason: reason)
+        return key
     }
 
     /// Signs the SHA-256 of `message`.
@@ -119,13 +121,7 @@ public struct HardwareKey: Sendable {
     public func delete() async throws { try await stored.delete() }
 }
 
-extension HardwareKey: Hashable, Identifiable {
+extension HardwareKey: Identifiable {
     /// The public key, which stays the same when the PIN changes.
     public var id: P256PublicKey { publicKey }
-
-    /// Keys are equal when their ``dataRepresentation`` is. Name, store and authentication context do not count.
-    public static func == (left: Self, right: Self) -> Bool { left.dataRepresentation == right.dataRepresentation }
-
-    /// Hashes the public key.
-    public func hash(into hasher: inout Hasher) { hasher.combine(publicKey) }
 }

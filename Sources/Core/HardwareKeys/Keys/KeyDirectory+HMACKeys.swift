@@ -6,9 +6,7 @@ extension KeyDirectory {
     )
         async throws -> HardwareHMACKey?
     {
-        guard let key = try await storedKey(named: name, requiring: accessControl) else { return nil }
-        if let origin { try key.require(origin) }
-        return try HardwareHMACKey(key)
+        try await storedKey(named: name, requiring: accessControl, origin: origin).map(HardwareHMACKey.init)
     }
 
     /// The HMAC key of this name, created if there is none, by the rules of ``key(named:creatingWith:)``.

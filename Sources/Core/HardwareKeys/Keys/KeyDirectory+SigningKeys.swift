@@ -7,9 +7,7 @@ extension KeyDirectory {
     public func signingKey(
         named name: String, requiring accessControl: AccessControl = .unrestricted, origin: KeyOrigin? = nil
     ) async throws -> HardwareSigningKey? {
-        guard let key = try await storedKey(named: name, requiring: accessControl) else { return nil }
-        if let origin { try key.require(origin) }
-        return try HardwareSigningKey(key)
+        try await storedKey(named: name, requiring: accessControl, origin: origin).map(HardwareSigningKey.init)
     }
 
     /// The key of this name, created if there is none, by the rules of ``key(named:creatingWith:)``.

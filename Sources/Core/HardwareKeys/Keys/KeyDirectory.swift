@@ -32,16 +32,15 @@ public struct KeyDirectory: Sendable {
     public func key(
         named name: String, requiring accessControl: AccessControl = .unrestricted, origin: KeyOrigin? = nil
     ) async throws -> HardwareKey? {
-        let key = try await storedKey(named: name, requiring: accessControl).map(HardwareKey.init)
-        if let origin { try key?.stored.require(origin) }
-        return key
+        try await storedKey(named: name, requiring: accessControl, origin: origin).map(HardwareKey.init)
     }
 
-    package func storedKey(named name: String, requiring accessControl: AccessControl = .unrestricted) async throws
-        -> StoredKey?
-    {
+    package func storedKey(
+        named name: String, requiring accessControl: AccessControl = .unrestricted, origin: KeyOrigin? = nil
+    ) async throws -> StoredKey? {
         let key = try await offload { try files.read(name).map { try restore($0, name: name) } }
         try key?.accessControl.require(accessControl, of: "key \(name.quoted)")
+        if let origin { try key?.require(origin) }
         return key
     }
 

@@ -11,7 +11,7 @@ extension KeyFiles {
     func noteCreation(of name: String, at date: Date) throws {
         try FileSystem.replace(
             try path(name, suffix: Self.timeSuffix),
-            with: try Self.timeFormat.frame(Data(bigEndian: date.storedSeconds)))
+            with: try Self.timeFormat.frame(Data(bigEndian: UInt64(date.wholeSeconds))))
     }
 
     /// For a key that has no note, as those of earlier releases, it is when its file was written.

@@ -46,7 +46,7 @@ package struct KeyVersions: Sendable {
         guard present.created != nil else { return present.wrapped }
         var body = Data([next == nil ? 0 : 1])
         for version in [present] + [next].compactMap(\.self) + former {
-            body.append(bigEndian: (version.created ?? Date()).storedSeconds)
+            body.append(bigEndian: UInt64((version.created ?? Date()).wholeSeconds))
             try body.append(version.wrapped, prefixedBy: UInt32.self)
         }
         return try Self.format.frame(body)
@@ -60,8 +60,4 @@ package struct KeyVersions: Sendable {
         for index in former.indices { new.former[index].wrapped = try await rewrap(former[index].wrapped) }
         return new
     }
-}
-
-extension Date {
-    var storedSeconds: UInt64 { UInt64(exactly: timeIntervalSince1970.rounded(.down)) ?? 0 }
 }

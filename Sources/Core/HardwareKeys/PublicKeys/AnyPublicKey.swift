@@ -50,7 +50,9 @@ public struct AnyPublicKey: Hashable, Sendable {
     public var p256: P256PublicKey? { algorithm == .p256 ? P256PublicKey(checked: raw) : nil }
 
     /// A SubjectPublicKeyInfo.
-    public var derRepresentation: Data { get throws { try p256?.derRepresentation ?? raw.subjectPublicKeyInfo } }
+    public var derRepresentation: Data {
+        get throws { try p256?.derRepresentation ?? raw.openSSLKey.subjectPublicKeyInfo }
+    }
 
     /// A `PUBLIC KEY` block, ending in a newline.
     public var pemRepresentation: String {

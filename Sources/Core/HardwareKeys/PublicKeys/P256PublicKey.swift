@@ -62,11 +62,7 @@ public struct P256PublicKey: Hashable, Sendable {
 
     init(checked key: RawPublicKey) { x963Representation = key.bytes }
 
-    package init(_ key: AsymmetricKey) throws {
-        guard try key.kind == Curve.p256.rawValue else { throw Self.reader.wrongKind(try key.kind) }
-        let point = try key.point
-        try self.init(point: point, expectedCount: point.count)
-    }
+    package init(_ key: AsymmetricKey) throws { self.init(checked: try Self.reader.key(of: key)) }
 
     private init(point: Data, expectedCount: Int) throws {
         guard point.count == expectedCount, let valid = try Curve.p256.validatedPoint(point) else {
@@ -138,8 +134,5 @@ extension P256PublicKey: Codable {
     }
 
     /// Encodes the X9.63 bytes.
-    public func encode(to encoder: any Encoder) throws {
-        var container = encoder.singleValueContainer()
-        try container.encode(x963Representation)
-    }
+    public func encode(to encoder: any Encoder) throws { try encoder.encodeSingle(x963Representation) }
 }

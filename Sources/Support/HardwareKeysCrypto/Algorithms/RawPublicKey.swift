@@ -33,15 +33,4 @@ package struct RawPublicKey: Hashable, Sendable {
                 ?? AsymmetricKey(rsaModulus: bytes, exponent: 65537)
         }
     }
-
-    package var subjectPublicKeyInfo: Data {
-        get throws {
-            let algorithm = try shape.curve.map {
-                DER(DER.Tag.sequence, children: try ["1.2.840.10045.2.1", $0.objectIdentifier].map(DER.init(oid:)))
-            }
-            let numbers = DER(DER.Tag.sequence, children: [bytes, KeyShape.rsaExponent].map(DER.init(unsigned:)))
-            let key = DER(DER.Tag.bitString, [0] + (shape.isRSA ? numbers.encoded : bytes))
-            return DER(DER.Tag.sequence, children: [try algorithm ?? .algorithm("1.2.840.113549.1.1.1"), key]).encoded
-        }
-    }
 }
