@@ -42,15 +42,11 @@ public struct AttestationAuthority: Sendable {
         try await offload { try AuthorityFiles(folder: folder.filePath).checkIsFree() }
         let key = try await keys.requiredKey(named: name)
         try key.stored.require(.signing)
-        var tlsKey = try await keys.key(named: name + "-tls", requiring: key.accessControl)
-        if tlsKey == nil {
-            tlsKey = try await keys.createKey(
-                named: name + "-tls", options: KeyOptions(usage: .signing, accessControl: key.accessControl))
-        }
-        return try await offload { [tlsKey] in
+        let tlsKey = try await keys.key(
+            named: name + "-tls", creatingWith: KeyOptions(usage: .signing, accessControl: key.accessControl))
+        return try await offload {
             try create(
-                at: folder, trusting: endorsementRoots, timeout: keys.files.timeout,
-                hardware: tlsKey.map { (key, $0, keys) })
+                at: folder, trusting: endorsementRoots, timeout: keys.files.timeout, hardware: (key, tlsKey, keys))
         }
     }
 

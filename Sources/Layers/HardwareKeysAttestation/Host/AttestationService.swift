@@ -13,7 +13,6 @@ public struct AttestationService: Sendable {
     let files: HostFiles
     let store: any HardwareKeyStore
     package var eventLog = EventLog.thisMachines
-    private let authentication: AuthenticationContext
     private let keys: KeyDirectory
 
     /// Keeps the enrollment, the counters and generated keys in `folder`, which many processes can share.
@@ -25,7 +24,6 @@ public struct AttestationService: Sendable {
     {
         files = HostFiles(folder: folder.filePath, timeout: timeout)
         self.store = store
-        self.authentication = authentication
         keys = KeyDirectory(
             at: folder.appending(path: "keys"), store: store, authentication: authentication, timeout: timeout)
     }
@@ -50,8 +48,7 @@ public struct AttestationService: Sendable {
     /// Makes a signing key, and returns its id: the SHA-256 of its public half, in Base64.
     public func generateKey(accessControl: AccessControl = .unrestricted) async throws -> String {
         let key = try await HardwareKey(
-            in: store, usage: .signing, accessControl: accessControl,
-            authentication: authentication)
+            in: store, usage: .signing, accessControl: accessControl, authentication: keys.authentication)
         try await keys.addOrDiscard(key.stored, named: try key.publicKey.identifier.hex)
         return try key.publicKey.keyID
     }

@@ -35,7 +35,7 @@ public struct Keychain: Sendable {
         self.service = service
         self.vault = vault
         self.file = KeychainFile(path: file.filePath, timeout: timeout)
-        try await self.file.inTurn { try $0.checkFormat() }
+        _ = try await self.file.inTurn { try $0.revision() }  // Refuses what is no keychain of ours.
     }
 
     /// Stores up to 16 MiB under `name`. It is on the disk when this returns.
@@ -67,8 +67,7 @@ public struct Keychain: Sendable {
 
     /// The bytes stored under `name`, in memory that is wiped.
     public func secretBytes(for name: String) async throws -> SecretBytes? {
-        try Limit.checkName(name, "name")
-        return try await access(.read) { try $0?.value(service: service, name: name) }.map(SecretBytes.init(buffer:))
+        try await contents(of: name)?.value
     }
 
     /// The bytes that were stored under `name` before its last change. Nil if it has had only one value.
@@ -116,9 +115,7 @@ public struct Keychain: Sendable {
     }
 
     /// This service's items, sorted by name.
-    public func items() async throws -> [Item] {
-        try await itemsOfAllServices().filter { $0.service.utf8.elementsEqual(service.utf8) }
-    }
+    public func items() async throws -> [Item] { try await items(matching: [:]) }
 
     /// This service's items that have all of these attributes, sorted by name. An index makes it as quick among many as among few.
     public func items(matching attributes: [String: String]) async throws -> [Item] {

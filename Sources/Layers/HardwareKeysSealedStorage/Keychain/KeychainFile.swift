@@ -63,15 +63,8 @@ actor KeychainFile {
 
     func exists() throws -> Bool { try FileSystem.exists(path) }
 
-    func checkFormat() throws {
-        guard try exists() else { return }
-        let database = try connect()
-        _ = try database.transaction(writing: false) { try KeychainSchema(in: database) }
-    }
-
     /// Empty while nothing has been stored.
     func revision() throws -> Data {
-        dropStaleConnection()
         guard try exists() else { return Data() }
         let database = try connect()
         return try database.transaction(writing: false) {
@@ -106,7 +99,6 @@ actor KeychainFile {
 
     /// Checks all that needs no key. Returns the key that the items are under, or nil if nothing has been stored.
     func checkStructure() throws -> KeyNeeded? {
-        dropStaleConnection()
         guard try exists() else { return nil }
         let database = try connect()
         return try database.transaction(writing: false) {
@@ -133,13 +125,15 @@ actor KeychainFile {
         -> Value
     {
         try Task.checkCancellation()
-        return try executor.unlessOverdue(after: timeout, queuedAt: queuedAt) { try body(self) }
+        return try executor.unlessOverdue(after: timeout, queuedAt: queuedAt) {
+            if database?.isCurrent() == false { database = nil }
+            return try body(self)
+        }
     }
 
     private func perform<Value>(_ mode: Mode, _ keyring: (any DataKeys)?, _ body: (ItemTable?) throws -> Value) throws
         -> Value
     {
-        dropStaleConnection()
         guard try database != nil || mode.makesFile || exists() else { return try body(nil) }
         do {
             let database = try connect()
@@ -167,10 +161,6 @@ actor KeychainFile {
         }
     }
 
-    private func dropStaleConnection() {
-        if database?.isCurrent() == false { database = nil }
-    }
-
     private func connect() throws -> Database {
         if let database { return database }
         let opened = try Database(path: path, timeout: timeout)
@@ -178,5 +168,4 @@ actor KeychainFile {
         database = opened
         return opened
     }
-
 }
