@@ -33,7 +33,8 @@ func forkAChildThatExits() -> Int32 {
 let (scenario, tcti) = (CommandLine.arguments[1], CommandLine.arguments[2])
 let message = Data("A message".utf8)
 if scenario == "silenced" { TPM2KeyStore.silenceTSSLog() }
-let store = TPM2KeyStore(.tcti(tcti), bootApprovals: nil, timeout: .seconds(600), idleTime: .seconds(3600))
+let store = TPM2KeyStore(
+    .tcti(tcti), bootApprovals: nil, bootHistory: nil, timeout: .seconds(600), idleTime: .seconds(3600))
 
 switch scenario {
 case "refusals":

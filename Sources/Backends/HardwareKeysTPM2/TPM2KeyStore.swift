@@ -78,21 +78,14 @@ public final class TPM2KeyStore: Sendable {
         self.init(location, bootApprovals: bootApprovals, bootHistory: nil, timeout: timeout)
     }
 
-    package convenience init(
-        _ location: Location, bootApprovals: BootApprovalDirectory?, timeout: Duration, idleTime: Duration
-    ) {
-        self.init(location, bootApprovals: bootApprovals, bootHistory: nil, timeout: timeout)
-        tpm.idleTime = idleTime
-    }
-
     package init(
         _ location: Location, bootApprovals: BootApprovalDirectory?, bootHistory: BootHistory?, timeout: Duration,
-        existingKey: @escaping @Sendable () throws -> Data? = { nil }
+        idleTime: Duration = .milliseconds(900), existingKey: @escaping @Sendable () throws -> Data? = { nil }
     ) {
         self.existingKey = existingKey
         endpoint = location.endpoint
         (self.bootApprovals, self.bootHistory) = (bootApprovals, bootHistory)
-        tpm = TPMActor(endpoint: endpoint, timeout: timeout.bounded, idleTime: .milliseconds(900))
+        tpm = TPMActor(endpoint: endpoint, timeout: timeout.bounded, idleTime: idleTime)
         approvalLanes = ApprovalLanes(startingWith: tpm)
     }
 

@@ -69,7 +69,7 @@ package struct Checkup: Sendable {
             model = try await tpm.model()
             isReachable = true
             diagnosis = try await tpm.diagnose()
-            try await tpm.checkSupportsKeys()
+            if let reason = diagnosis?.whyNoKeys { throw HardwareKeyError(.hardwareFailure, reason) }
         } catch {
             tpmProblem = error
         }

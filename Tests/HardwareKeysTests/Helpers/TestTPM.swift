@@ -26,7 +26,8 @@ final class TestTPM: Sendable {
         tap = try Tap(path: scratch["tap"].filePath, target: scratch["socket"].filePath)
         approvals = BootApprovalDirectory(at: scratch["approvals"])
         store = TPM2KeyStore(
-            .tcti("swtpm:path=\(tap.path)"), bootApprovals: approvals, timeout: .seconds(60), idleTime: .seconds(3600))
+            .tcti("swtpm:path=\(tap.path)"), bootApprovals: approvals, bootHistory: nil, timeout: .seconds(60),
+            idleTime: .seconds(3600))
     }
 
     /// Runs `body`, then checks that closing the store leaves nothing loaded.

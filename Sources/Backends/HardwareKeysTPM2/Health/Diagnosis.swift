@@ -41,6 +41,8 @@ public struct TPM2Diagnosis: Sendable, Codable {
     public package(set) var advice: [String] = []
     /// The same, with its next steps as data.
     package var explanations: [Explanation] = []
+    /// Set if the TPM lacks something without which there are no keys at all.
+    package var whyNoKeys: String?
 
     private enum CodingKeys: CodingKey {
         case manufacturer, model, firmwareVersion, kind, algorithms, pcrBanks, failedTries, maximumTries,

@@ -39,14 +39,6 @@ extension TPM2KeyStore {
     package func model() async throws -> TPM2Model {
         try await tpm.run(repeating: .safe) { try TPM2Model(reading: $0.bus) }
     }
-
-    /// Throws if the TPM lacks something without which there are no keys at all.
-    package func checkSupportsKeys() async throws {
-        let shortcomings = try await tpm.run(repeating: .safe) { try Shortcoming.all(reading: $0.bus) }
-        if let fatal = shortcomings.first(where: \.rulesOutKeys) {
-            throw HardwareKeyError(.hardwareFailure, fatal.explanation)
-        }
-    }
 }
 
 extension TPM2Diagnosis {
@@ -82,6 +74,7 @@ extension Workspace {
         diagnosis.explanations =
             shortcomings.map { Explanation($0.explanation) }
             + Self.advice(on: diagnosis, lockout, canHaveKeys: canHaveKeys)
+        diagnosis.whyNoKeys = shortcomings.first(where: \.rulesOutKeys)?.explanation
         diagnosis.advice = diagnosis.explanations.map(\.inSwift)
         return diagnosis
     }

@@ -107,16 +107,9 @@ struct Trials {
         let authority = try SoftwareKey()
         let approval = try BootApproval(
             of: try await store.bootState(of: Self.registers), byPrivateKeyPEM: try authority.pemRepresentation)
-        let key = try store.parse(
-            try await makeKey(AccessControl(bootAuthority: authority.publicKey)).dataRepresentation)
-        let digest = try Hash.sha256.digest(Self.message)
-        // Not through the store, which reads approvals from files.
-        let signature = try await store.tpm.run(repeating: .safe) { workspace in
-            try workspace.use(key, Credentials(boot: BootEvidence(approvals: [approval])), for: .sign) {
-                try workspace.esys.sign(digest, .ecdsaSHA256, of: .curve(.p256), with: $0, session: $1)
-            }
-        }
-        try key.attributes.publicKey.checkSignature(P256Signature(rawRepresentation: signature), forDigest: digest)
+        let context = AuthenticationContext(.nonInteractive, bootApprovals: [try approval.dataRepresentation])
+        let key = try await makeKey(AccessControl(bootAuthority: authority.publicKey))
+        _ = try await key.authenticated(by: context).signature(for: Self.message)
     }
 
     private func approver() async throws {

@@ -48,7 +48,9 @@ actor TPMActor {
 
     /// Another actor for the same TPM, which has a connection of its own.
     nonisolated func sibling() -> TPMActor {
-        TPMActor(endpoint: endpoint, timeout: timeout, idleTime: idleTime, observer: observer)
+        let sibling = TPMActor(endpoint: endpoint, timeout: timeout, idleTime: idleTime, observer: observer)
+        sibling.usesSavedContexts = usesSavedContexts
+        return sibling
     }
 
     /// Runs `operation`, and after a fault runs it again from a clean start if `repetition` allows.

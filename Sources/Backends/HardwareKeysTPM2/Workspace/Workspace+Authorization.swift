@@ -130,7 +130,13 @@ extension Workspace {
     }
 
     func withVerificationKey<Value>(_ key: PublicArea, _ body: (ESYS.Handle) throws -> Value) throws -> Value {
-        try withTemporary({ try esys.loadExternal(key) }, body)
+        try freeSlot()
+        let handle = try esys.loadExternal(key)
+        return try cleaningUp {
+            try esys.flush(handle)
+        } after: {
+            try body(handle)
+        }
     }
 
     private func presenting<Value>(

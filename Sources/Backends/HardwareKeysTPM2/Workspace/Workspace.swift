@@ -121,17 +121,6 @@ final class Workspace {
         while keys.count > 1 { try esys.flush(keys.removeFirst().handle) }
     }
 
-    /// Runs `body` with a transient object that is not kept.
-    func withTemporary<Value>(_ make: () throws -> ESYS.Handle, _ body: (ESYS.Handle) throws -> Value) throws -> Value {
-        try freeSlot()
-        let handle = try make()
-        return try cleaningUp {
-            try esys.flush(handle)
-        } after: {
-            try body(handle)
-        }
-    }
-
     /// Runs `cleanUp` after success, a refusal or a TPM's error code. After other faults all is swept anyway.
     func cleaningUp<Value>(with cleanUp: () throws -> Void, after body: () throws -> Value) throws -> Value {
         let outcome = Result(catching: body)

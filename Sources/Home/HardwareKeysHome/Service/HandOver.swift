@@ -12,10 +12,10 @@ extension Home {
     /// The original stays as it is, and goes on working wherever it did. A vault is unlocked once, so its PIN is needed.
     ///
     /// - Parameters:
-    ///   - file: A key's `dataRepresentation`, a vault's record, or a ``backup(thisTPMOnly:)`` of a whole home, from this hardware.
+    ///   - file: A key's file or a vault's record, from this hardware.
     ///   - caller: Who gets it.
     ///   - previousOwner: The caller that has it now. Nil if it was made without the service.
-    ///   - say: Told what a backup holds, since whoever made it chose that.
+    ///   - say: Told which keys it holds, since whoever made it chose that.
     /// - Returns: The same kind of file, for that caller to use through the service.
     package func handOver(
         _ file: Data, to caller: ServiceCaller, from previousOwner: ServiceCaller?,
@@ -23,9 +23,6 @@ extension Home {
     ) async throws -> Data {
         let handOver = HandOver(
             home: self, sealer: try keySealer(log: say), caller: caller, previousOwner: previousOwner, say: say)
-        if BackupArchive.looksLikeOne(file) {
-            return try await handOver.backup(try BackupArchive(parsing: .memory(file))).encoded()
-        }
         if Vault.looksLikeRecord(file) { return try await handOver.vault(file) }
         return try await KeyVersions(parsing: file).rewrapped { wrapped in
             let key = try await handOver.open(wrapped)

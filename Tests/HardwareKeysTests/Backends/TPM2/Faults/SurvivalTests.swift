@@ -72,7 +72,8 @@ struct SurvivalTests {
     @Test func aKilledEmulatorIsStartedAgain() async throws {
         let scratch = try Scratch()
         let store = TPM2KeyStore(
-            .emulator(at: scratch.url), bootApprovals: nil, timeout: .seconds(60), idleTime: .seconds(3600))
+            .emulator(at: scratch.url), bootApprovals: nil, bootHistory: nil, timeout: .seconds(60),
+            idleTime: .seconds(3600))
         let key = try await HardwareKey(in: store, .pin, .pin("1"))
         for _ in 0..<10 {
             _ = try await key.signature(for: message)
@@ -166,7 +167,8 @@ struct SurvivalTests {
         }
         let scratch = try Scratch()
         let store = TPM2KeyStore(
-            .emulator(at: scratch["tpm"]), bootApprovals: nil, timeout: .seconds(60), idleTime: .seconds(3600))
+            .emulator(at: scratch["tpm"]), bootApprovals: nil, bootHistory: nil, timeout: .seconds(60),
+            idleTime: .seconds(3600))
         let keys = try await concurrently(3) { _ in try await HardwareKey(in: store) }
         let vault = try await Vault.create(in: store, storage: .file(scratch["vault"]))
         let keychain = try await Keychain(at: scratch["keychain"], vault: vault)
