@@ -80,8 +80,7 @@ package struct AgePlugin: Sendable {
         async throws -> Data?
     {
         var troubles: [any Error] = []
-        var tried = Set<P256PublicKey>()
-        for identity in identities where tried.insert(identity).inserted {
+        for identity in identities.uniqued {
             for stanza in stanzas where try stanza.isAddressed(to: identity) {
                 do {
                     return try await stanza.unwrap(with: try await Self.key(identity, in: try keys()))

@@ -29,8 +29,7 @@ package enum CertificateChain {
 
     private static func certificates(in contents: Data) throws -> [Certificate] {
         let encodings = try Certificate.encodings(in: Certificate.unpacked(contents))
-        var seen: Set<Data> = []
-        let found = try encodings.filter { seen.insert($0).inserted }.map(Certificate.init(der:))
+        let found = try encodings.uniqued.map(Certificate.init(der:))
         guard !found.isEmpty, found.allSatisfy({ $0 != nil }) else {
             throw refusal(
                 "The file is not a certificate or a chain. Give PEM, DER, PKCS #7 or PKCS #12.")

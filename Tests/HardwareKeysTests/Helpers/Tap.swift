@@ -37,7 +37,11 @@ final class Tap: Sendable {
         self.target = target
         listener = try File.listen(at: path)
         Thread.detachNewThread {
-            while let client = try? self.listener.accept() { try? self.serve(client) }
+            do {
+                while true {
+                    if let client = try self.listener.acceptIfWaiting() { try? self.serve(client) }
+                }
+            } catch {}  // The listener was shut down.
         }
     }
 

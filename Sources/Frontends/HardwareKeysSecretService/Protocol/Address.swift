@@ -68,16 +68,7 @@ package enum Address: Sendable {
         }
     }
 
-    var interface: String {
-        switch self {
-        case .service: Names.service
-        case .portal: Names.portal
-        case .collection: Names.collection
-        case .item, .search: Names.item
-        case .session: Names.session
-        case .prompt: Names.prompt
-        }
-    }
+    var interface: String { Interface.all(of: self)[0].name }
 
     /// Whether it locks with the vault.
     var isInVault: Bool {

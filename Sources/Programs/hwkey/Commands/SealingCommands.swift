@@ -34,14 +34,13 @@ extension Command {
 }
 
 extension Invocation {
-
     fileprivate func stream(
         _ verb: String, _ content: Output.Content,
         _ body: (@escaping Vault.Reader, @escaping Vault.Writer) async throws -> Void
     ) async throws {
         let input = try input(operand(0), mayBeReplaced: true)
         let output = try output(content, mayReplacePrivateKey: !content.isSecret && isOutput(FileStamp(input)))
-        let (progress, total) = (Progress(verb, isEnabled: !output.showsOnTerminal && !input.isTerminal), input.size)
+        let (progress, total) = (Progress(verb, isEnabled: !output.isTerminal && !input.isTerminal), input.size)
         defer { progress.clear() }
         // The program that feeds us may be asking for a PIN, or creating the vault.
         _ = try input.wait(for: POLLIN, until: nil)

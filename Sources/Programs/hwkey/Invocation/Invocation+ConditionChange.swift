@@ -1,9 +1,8 @@
 import HardwareKeys
+import HardwareKeysEncoding
 import HardwareKeysSealedStorage
 
-private let droppable = Condition.Kind.allCases.map(\.facts.word).reduce(into: [String]()) { words, word in
-    if !words.contains(word) { words.append(word) }
-}
+private let droppable = Condition.Kind.allCases.map(\.facts.word).uniqued
 
 extension Option {
     fileprivate static let drop = Option(

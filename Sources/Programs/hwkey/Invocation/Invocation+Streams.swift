@@ -86,7 +86,7 @@ extension Invocation {
     func report(_ value: some Encodable, _ text: (_ isTerminal: Bool) throws -> [String]) throws {
         let output = try output(.text)
         guard has(.json) else {
-            return try output.finish(with: try text(output.showsOnTerminal).map { $0 + "\n" }.joined().utf8Data)
+            return try output.finish(with: try text(output.isTerminal).map { $0 + "\n" }.joined().utf8Data)
         }
         try output.finish(line: try JSON.terminalSafeText(value))
     }

@@ -1,21 +1,21 @@
+import HardwareKeysEncoding
+
 /// Completion scripts. Each finds the command among the words typed so far, and offers what may follow it.
 enum Completions {
-    private static var everyOption: [Option] { Option.global + Command.all.flatMap(\.options) }
-
     /// For each sequence of command words, the words that can come next.
     private static var followers: [(path: String, words: String)] {
-        let groups = unique(Command.all.filter { $0.words.count > 1 }.map { $0.words[0] })
+        let groups = Command.all.filter { $0.words.count > 1 }.map { $0.words[0] }.uniqued
         func entry(_ path: String, _ words: [String]) -> (String, String) {
             (path, (words + Option.global.map { "--" + $0.name }).joined(separator: " "))
         }
-        return [entry("", unique(Command.all.map { $0.words[0] }))]
+        return [entry("", Command.all.map { $0.words[0] }.uniqued)]
             + groups.map { group in entry(group, Command.all.filter { $0.words[0] == group }.map { $0.words[1] }) }
             + Command.all.map { entry($0.name, $0.options.map { "--" + $0.name }) }
     }
 
     private static var optionsWithValues: [String] {
-        unique(
-            everyOption.filter { $0.value != nil }.flatMap { ["--" + $0.name] + ($0.short.map { ["-\($0)"] } ?? []) })
+        Parser.everyOption.filter { $0.value != nil }.flatMap { ["--" + $0.name] + ($0.short.map { ["-\($0)"] } ?? []) }
+            .uniqued
     }
 
     private static var choices: [(key: String, words: String)] {
@@ -106,11 +106,6 @@ enum Completions {
         let options =
             Option.global.map { line($0, when: nil) }
             + Command.all.flatMap { command in command.options.map { line($0, when: command.name) } }
-        return ([finder] + unique(words) + options).joined(separator: "\n") + "\n"
-    }
-
-    private static func unique(_ words: [String]) -> [String] {
-        var seen = Set<String>()
-        return words.filter { seen.insert($0).inserted }
+        return ([finder] + words.uniqued + options).joined(separator: "\n") + "\n"
     }
 }

@@ -1,3 +1,5 @@
+import HardwareKeysEncoding
+
 /// The text of `--help`.
 enum Help {
     static let tagline = "keys, signatures and secrets in a TPM 2.0"
@@ -27,9 +29,7 @@ enum Help {
     /// At most 24 lines.
     static var overview: String {
         let tasks = Command.sections.map { title, commands in
-            let words = commands.compactMap(\.words.first).reduce(into: [String]()) {
-                if !$0.contains($1) { $0.append($1) }
-            }
+            let words = commands.compactMap(\.words.first).uniqued
             return (title, words.joined(separator: ", "))
         }
         return

@@ -15,7 +15,7 @@ enum Parser {
     }
 
     /// Options may come before the command, so a name should have the same form in every command.
-    private static let everyOption = Option.global + Command.all.flatMap(\.options)
+    static let everyOption = Option.global + Command.all.flatMap(\.options)
 
     /// The options that can be made out, even in a command line that is wrong.
     static func options(in words: [String]) -> [String: [String]] { split(words).arguments.options }

@@ -25,7 +25,7 @@ final class Output: Sendable {
     }
 
     private let destination: Destination
-    private let isTerminal: Bool
+    let isTerminal: Bool
     private let endsMidLine = Atomic(false)
     private let hasWritten = Atomic(false)
 
@@ -46,9 +46,6 @@ final class Output: Sendable {
         default: break
         }
     }
-
-    var showsOnTerminal: Bool { isTerminal }
-    var file: File { destination.file }
 
     func write(_ bytes: some ContiguousBytes) throws {
         if isTerminal {

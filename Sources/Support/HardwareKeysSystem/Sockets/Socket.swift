@@ -89,13 +89,6 @@ extension File {
         return FileSystem.folders(above: path).allSatisfy { (FileSystem.mode(of: $0) ?? 0) & S_IXOTH != 0 }
     }
 
-    package func accept() throws -> File {
-        while true {
-            if let client = try acceptIfWaiting() { return client }
-            _ = try wait(for: POLLIN, until: nil)
-        }
-    }
-
     /// Nil when the listener is non-blocking and nobody waits.
     package func acceptIfWaiting() throws -> File? {
         let client = hwk_accept(descriptor)
