@@ -61,18 +61,18 @@ CREATE TABLE public.hwkey_version (
 COPY public.hwkey_admissions (host, names, lifetime, demanded_pcrs, demands_secure_boot, certificate) FROM stdin;
 \.
 COPY public.hwkey_challenges (challenge, expires, used) FROM stdin;
-\\x4e69686d31637935315154416a35584b59686e3749692d734d686e42794d387a7876327845497a7a724e55	1798803402734	1
+\\x703365442d725054753955486a6f797232394e517674594d496c5361733935536d4e324e6e4e7559794655	1798863958466	1
 \.
 COPY public.hwkey_histories (pcr, value, events) FROM stdin;
 \.
 COPY public.hwkey_hosts (id, revoked, quoted, pcrs, secure_boot) FROM stdin;
-\\x5d6b119f822d567efbea24473ec1ae0a189af02506c307d374bd083d6da02c11	0	\N	\N	\N
+\\x38d1ec8b236a6d5f432040cc4a8afce781e170965e01c442eaf242fa94bed8c8	0	\N	\N	\N
 \.
 COPY public.hwkey_key_hosts (id, host) FROM stdin;
-\\x30356f0d235d05fe5b303f2b354a0d69f04efce4d4484827f866a065b98a2642	\\x5d6b119f822d567efbea24473ec1ae0a189af02506c307d374bd083d6da02c11
+\\x937146dbefde85271710554a16efd10a1192b095a0c87bcf1570d7adbcbe9ba5	\\x38d1ec8b236a6d5f432040cc4a8afce781e170965e01c442eaf242fa94bed8c8
 \.
 COPY public.hwkey_keys (id, app, public_key, format, registered, counter) FROM stdin;
-\\x30356f0d235d05fe5b303f2b354a0d69f04efce4d4484827f866a065b98a2642	\\x6578616d706c652e636f6d	\\x040041f8a468a06fe48688b92201840adbb3ca4e5c18010fde3a496f01bd5e1dafa19d1f9d52da354ff9ca3f76edcbb0cdfb035e743d2d2696e2211abf00bb3bbe	\\x74706d	1798803102	0
+\\x937146dbefde85271710554a16efd10a1192b095a0c87bcf1570d7adbcbe9ba5	\\x6578616d706c652e636f6d	\\x0446c2312e8797ded3678ade37be557aaa25ae0e70a1a1330ce4306a996bdff28f33f66a8c051d17470ab626a4a3c0d7ce7f4ef717a724681e1e228f2bff276a58	\\x74706d	1798863658	0
 \.
 COPY public.hwkey_revocations (id) FROM stdin;
 \.
