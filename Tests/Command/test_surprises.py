@@ -20,6 +20,7 @@ def test_a_pin_or_approver_that_would_guard_nothing_is_refused(sh):
     assert sh("find home -type f | sort") == before
     sh.says("hwkey secret set s message --approver-command false --home new", "has no approver", 2)
     assert not sh.exists("new/vault")
+    sh.says("hwkey secret set s message --home new", "Created the vault. Access control: none.")
 
 
 def test_a_pin_or_approver_that_a_reader_does_not_need_gets_a_warning(sh):

@@ -53,10 +53,10 @@ extension Command {
 }
 
 func announceCreation(of vault: Vault) async throws {
-    let hasCode = try await vault.status().hasRecoveryCode
+    let status = try await vault.status()
     Console.say(
-        "Created the vault."
-            + (hasCode
+        "Created the vault. Access control: \(status.accessControl)."
+            + (status.hasRecoveryCode
                 ? "" : " It has no recovery code yet, so it dies with this TPM: run `hwkey vault recovery-code`."))
 }
 
