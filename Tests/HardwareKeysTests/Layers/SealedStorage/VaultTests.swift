@@ -202,6 +202,7 @@ struct VaultTests {
             })
         let vault = try await Vault.open(in: store, storage: storage, authentication: context)
         opened.withLock { $0 = vault }
+        defer { opened.withLock { $0 = nil } }  // The prompt and the vault would keep each other.
         try await vault.rotate()
         #expect(!vault.isUnlocked)
         try await vault.unlock()
