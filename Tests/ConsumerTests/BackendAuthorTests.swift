@@ -2,16 +2,25 @@ import Foundation
 import HardwareKeys
 import HardwareKeysSealedStorage
 import HardwareKeysTesting
-import Synchronization
 import Testing
+
+/// The thread sanitizer cannot see a `Mutex` hand over, and would report the racing tasks below.
+private final class Guarded<Value>: @unchecked Sendable {
+    private let lock = NSLock()
+    private var value: Value
+
+    init(_ value: Value) { self.value = value }
+
+    func withLock<Result>(_ body: (inout Value) -> Result) -> Result { lock.withLock { body(&value) } }
+}
 
 /// A store that keeps something for each key, as a token does.
 private final class SlotStore: HardwareKeyStore {
     let inner = SoftwareKeyStore()
-    let slots = Mutex<Set<Data>>([])
-    let refusal = Mutex<HardwareKeyError.Code?>(nil)
+    let slots = Guarded<Set<Data>>([])
+    let refusal = Guarded<HardwareKeyError.Code?>(nil)
     /// No key is made until this many are being made.
-    let racers = Mutex(0)
+    let racers = Guarded(0)
     let supportedConditions: AccessConditions = [.pin, .bootState, .approver]
 
     var slotCount: Int { slots.withLock { $0.count } }
