@@ -194,7 +194,7 @@ def der_children(element):
 
 def service_key(key_file):
     """The label and the sealed TPM key of a client's key."""
-    body = unframe(key_file, b"HWKC", key_file[4])
+    body = unframe(key_file, b"HWKC", 2)
     reader = Reader(body)
     reader.read(4) if reader.number(1) == 1 else reader.field(1)
     if reader.number(1):

@@ -3,6 +3,7 @@ import HardwareKeys
 import HardwareKeysAttestation
 import HardwareKeysCrypto
 import HardwareKeysEncoding
+import HardwareKeysIdentity
 import HardwareKeysPostgres
 import HardwareKeysSQLite
 import HardwareKeysSystem
@@ -73,6 +74,17 @@ struct RegistryTests {
             .encoded
         try await verifier.check(
             assertion: assertion, clientData: clientData, challenge: challenge, keyID: key.keyID, in: registry)
+    }
+
+    @Test func anAdmissionIsListedAsItWasGiven() async throws {
+        try await withRegistry("sqlite") { registry, place in
+            let authority = try AttestationAuthority.create(at: place.scratch["authority"], trusting: TrustedRoots())
+            let admission = AttestationAuthority.Admission(names: [
+                try AlternativeName("web.example"), try AlternativeName("IP:2001:db8::1"),
+            ])
+            try await authority.admit(hostID: Data(count: 32).hex, with: admission, in: registry, unseen: true)
+            #expect(try await authority.hosts(in: registry).map(\.admission) == [admission])
+        }
     }
 
     @Test func aRegistryThatWrapsAnotherStillBarsAKeyThatMayBeARevokedHosts() async throws {
